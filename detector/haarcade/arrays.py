@@ -1,0 +1,10 @@
+"""Short names for the array types that the packages pass around."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]

@@ -1,0 +1,1 @@
+"""Building Haarcade's own kind of cascade."""
