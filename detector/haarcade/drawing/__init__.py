@@ -1,0 +1,1 @@
+"""Marking, hiding and cutting out what was found."""
