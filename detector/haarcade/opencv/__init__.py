@@ -1,0 +1,1 @@
+"""OpenCV's cascades: their XML files, and a detector that gives OpenCV's results."""
