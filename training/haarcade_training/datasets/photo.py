@@ -26,3 +26,18 @@ class Photo:
     """N×P×2, NaN where an object has none."""
     has_background: bool = True
     """Whether the parts outside the boxes are known to hold no object."""
+    ellipses: NDArray[np.float64] | None = None
+    """N×5, where a set outlines its objects as FDDB does: two radii, angle, centre x and y."""
+
+    @property
+    def object_count(self) -> int:
+        return int(np.count_nonzero(~self.ignored))
+
+    @property
+    def is_crop(self) -> bool:
+        return not self.has_background and self.boxes.tolist() == [[0, 0, *self.size]]
+
+
+def crop_photo(name: str, load: Callable[[], Pixels], size: tuple[int, int]) -> Photo:
+    box = np.array([[0, 0, *size]], np.float32)
+    return Photo(name, load, size, box, np.zeros(1, bool), has_background=False)

@@ -1,0 +1,8 @@
+"""Reading labelled images, in the forms that people have them."""
+
+from haarcade_training.datasets.photo import Photo
+from haarcade_training.datasets.problems import DatasetError
+from haarcade_training.datasets.reading import read_backgrounds, read_set
+from haarcade_training.datasets.splitting import split
+
+__all__ = ["DatasetError", "Photo", "read_backgrounds", "read_set", "split"]

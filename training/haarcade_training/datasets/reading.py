@@ -1,0 +1,180 @@
+"""Telling what kind of input a path is, and reading it into photos."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from haarcade.media.images import IMAGE_SUFFIXES
+from haarcade_training.datasets.assembly import assemble
+from haarcade_training.datasets.coco import is_coco, read_coco
+from haarcade_training.datasets.finding import (
+    LABEL_FOLDERS,
+    ImageFinder,
+    images_among,
+    list_files,
+    suffix_of,
+)
+from haarcade_training.datasets.labels import Entry
+from haarcade_training.datasets.opencv_files import (
+    LIST_SUFFIXES,
+    is_info,
+    read_info,
+    read_list,
+    read_vec,
+)
+from haarcade_training.datasets.photo import Photo, crop_photo
+from haarcade_training.datasets.problems import DatasetError, Problems
+from haarcade_training.datasets.table import has_box_columns, read_table
+from haarcade_training.datasets.voc import is_voc, read_voc
+from haarcade_training.datasets.yolo import is_yolo, read_yolo
+
+PathLike = str | os.PathLike[str]
+Reader = Callable[[ImageFinder, Problems], list[Entry]]
+
+POSITIVE_FOLDERS = ("p", "pos", "positive", "positives")
+NEGATIVE_FOLDERS = ("n", "neg", "negative", "negatives")
+BACKGROUND_LISTS = ("bg.txt", "neg.txt", "negatives.txt")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+
+
+def read_set(
+    path: PathLike, *, label: str | None = None, images: PathLike | None = None
+) -> list[Photo]:
+    """Read labelled photos or crops, with the backgrounds that their folder holds.
+
+    `label` picks one of several classes. `images` is the images' folder, if the labels lie apart.
+    Raises DatasetError, which names every problem.
+    """
+    problems = Problems()
+    photos = gather_set(Path(path), problems, label=label, images=images)
+    problems.raise_any()
+    return photos
+
+
+def read_backgrounds(path: PathLike) -> list[Photo]:
+    """Read images that hold no object: a folder, a list such as bg.txt, or one image."""
+    problems = Problems()
+    photos = gather_backgrounds(Path(path), problems)
+    problems.raise_any()
+    return photos
+
+
+def gather_set(
+    path: Path,
+    problems: Problems,
+    *,
+    label: str | None = None,
+    images: PathLike | None = None,
+    window: tuple[int, int] | None = None,
+    skipped: Collection[Path] = (),
+) -> list[Photo]:
+    """As `read_set`, but only collect the problems. `skipped` paths are read by the caller."""
+    photos: list[Photo] = []
+    backgrounds: list[Photo] = []
+    with problems.at():
+        path = _existing(path)
+        image_folder = None if images is None else _existing(Path(images))
+        inner = _child(path, NEGATIVE_FOLDERS) or _child(path, BACKGROUND_LISTS)
+        if inner and inner not in {other.resolve() for other in skipped}:
+            backgrounds = gather_backgrounds(inner, problems)
+        skipped = [*skipped, inner] if inner else skipped
+        known = len(problems.errors)
+        photos = _read_positives(path, problems, label, image_folder, window, skipped)
+        if len(problems.errors) == known and not any(photo.object_count for photo in photos):
+            problems.add(path, "holds no images of objects, and no boxes")
+    return photos + backgrounds
+
+
+def gather_backgrounds(path: Path, problems: Problems) -> list[Photo]:
+    """As `read_backgrounds`, but only collect the problems."""
+    photos: list[Photo] = []
+    with problems.at():
+        path = _existing(path)
+        known = len(problems.errors)
+        finder = ImageFinder(path if path.is_dir() else path.parent)
+        if path.is_dir():
+            entries = [Entry(image, image) for image in finder.all_images]
+        elif path.suffix.lower() in IMAGE_SUFFIXES:
+            entries = [Entry(str(path), str(path))]
+        else:
+            entries = read_list(path, finder, problems)
+        photos = assemble(entries, finder, None, problems)
+        if len(problems.errors) == known and not photos:
+            problems.add(path, "holds no images")
+    return [replace(photo, name=f"{finder.root.name}/{photo.name}") for photo in photos]
+
+
+def _read_positives(
+    path: Path,
+    problems: Problems,
+    label: str | None,
+    images: Path | None,
+    window: tuple[int, int] | None,
+    skipped: Collection[Path],
+) -> list[Photo]:
+    if path.suffix.lower() == ".vec" and not path.is_dir():
+        return read_vec(path, window, problems)
+    root = path if path.is_dir() else path.parent
+    root = next((up.parent for up in (root, root.parent) if up.name.lower() in LABEL_FOLDERS), root)
+    finder = ImageFinder(root, images, skipped)
+    files = list_files(path, skipped) if path.is_dir() else [str(path)]
+    if reader := _label_reader(path, files):
+        return assemble(reader(finder, problems), finder, label, problems)
+
+    if path.is_dir():
+        folder = _child(path, POSITIVE_FOLDERS)
+        crops = images_among(list_files(folder, skipped) if folder else files)
+        vecs = [Path(file) for file in files if suffix_of(file) == ".vec"]
+        if vecs and not crops:
+            return [photo for vec in vecs for photo in read_vec(vec, window, problems)]
+        entries = [Entry(image, image) for image in crops]
+    elif path.suffix.lower() in IMAGE_SUFFIXES:
+        entries = [Entry(str(path), str(path))]
+    else:
+        entries = read_list(path, finder, problems)
+    photos = assemble(entries, finder, label, problems)
+    return [crop_photo(photo.name, photo.load, photo.size) for photo in photos]
+
+
+def _label_reader(path: Path, files: Sequence[str]) -> Reader | None:
+    """Return the reader of the one set of labels among `files`, or None if there are no labels."""
+
+    def ending(*suffixes: str) -> list[str]:
+        return [file for file in files if suffix_of(file) in suffixes]
+
+    named = not path.is_dir()
+    readers: dict[str, Reader] = {}
+    for file in ending(*_TABLE_SUFFIXES, *([".txt"] if named else [])):
+        if has_box_columns(Path(file)):
+            readers[file] = partial(read_table, Path(file))
+    for file in ending(".json"):
+        if named or is_coco(Path(file)):
+            readers[file] = partial(read_coco, Path(file))
+    for file in files if named and not readers else ending(*LIST_SUFFIXES):
+        if suffix_of(file) not in (*IMAGE_SUFFIXES, ".xml") and is_info(file):
+            readers[file] = partial(read_info, Path(file))
+    if first := next(filter(is_voc, ending(".xml")), None):
+        readers[f"{Path(first).parent} (VOC)"] = partial(read_voc, ending(".xml"))
+    if first := next(filter(is_yolo, ending(".txt")), None):
+        readers[f"{Path(first).parent} (YOLO)"] = partial(read_yolo, ending(".txt"))
+
+    if len(readers) > 1:
+        # Only one of them may have been corrected, and some may be meant for testing.
+        listing = ", ".join(list(readers)[:20])
+        raise DatasetError(f"{path}: holds several sets of labels; name one of {listing}")
+    if not readers and (tables := ending(*_TABLE_SUFFIXES)):
+        return partial(read_table, Path(tables[0]))  # It says what the file lacks.
+    return next(iter(readers.values()), None)
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise DatasetError(f"{path}: no such file or folder")
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def _child(folder: Path, names: Collection[str]) -> Path | None:
+    children = sorted(folder.iterdir()) if folder.is_dir() else []
+    return next((child for child in children if child.name.lower() in names), None)
