@@ -1,0 +1,198 @@
+"""Frames from a source: the newest of a live one, all of a file, and reconnection between.
+
+Reading happens on a thread, so a source that blocks for ever cannot stop the caller from quitting.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from haarcade.arrays import Pixels
+from haarcade.errors import HaarcadeError
+from haarcade.live.connection import Connection
+from haarcade.live.source import Source
+
+FIRST_FRAME_SECONDS = 20.0
+STALL_SECONDS = 5.0
+FIRST_RETRY_SECONDS = 0.25
+LAST_RETRY_SECONDS = 8.0
+CLOSE_SECONDS = 1.0
+
+logger = logging.getLogger("haarcade.live")
+
+
+class Shot(NamedTuple):
+    image: Pixels
+    time: float
+    """Seconds since the first frame."""
+    arrived: float
+    """`time.monotonic()` when it was read."""
+
+
+class Feed:
+    """Call `next` until `ended`, then `close`."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.is_live = True
+        self.rate = 0.0
+        self.description = ""
+        self.ended = False
+        self.trouble: str | None = None
+        """Why a live source gives no frames just now."""
+        self._reader: _Reader | None = None
+        self._abandoned: list[_Reader] = []
+        self._origin: float | None = None
+        self._retry_at = 0.0
+        self._retry_after = FIRST_RETRY_SECONDS
+        self._freeze_seconds = STALL_SECONDS
+
+    def next(self, timeout: float) -> Shot | None:
+        """Return a frame, or None if none came in time."""
+        if self._reader is None and (wait := self._retry_at - time.monotonic()) > 0:
+            time.sleep(min(wait, timeout))
+            return None
+        try:
+            return self._take(timeout)
+        except HaarcadeError as error:
+            if self._origin is None or not self.is_live:
+                raise HaarcadeError(f"{self.source.name}: {error}") from None
+            self._retry_later(str(error))
+            return None
+
+    def close(self) -> None:
+        self._drop_reader()
+        deadline = time.monotonic() + CLOSE_SECONDS
+        for reader in self._abandoned:
+            reader.join(max(0.0, deadline - time.monotonic()))
+
+    def _take(self, timeout: float) -> Shot | None:
+        reader = self._reader = self._reader or self._start_reader()
+        shot = reader.take(timeout)
+        if shot is None:
+            self.ended = reader.ended
+            return None
+        if self._origin is None or self.trouble:
+            self.is_live, self.rate = reader.connection.is_live, reader.connection.rate
+            self.description = reader.connection.description
+            logger.info("%s: %s", self.source.name, self.description)
+            self.trouble, self._retry_after = None, FIRST_RETRY_SECONDS
+        if self._origin is None:
+            self._origin = shot.time
+        return shot._replace(time=shot.time - self._origin)
+
+    def _start_reader(self) -> "_Reader":
+        connect = self.source.connect
+        if self.source.opens_on_callers_thread:
+            connection = connect()
+            connect = lambda: connection  # noqa: E731
+        reader = _Reader(connect, self._freeze_seconds)
+        reader.start()
+        return reader
+
+    def _retry_later(self, cause: str) -> None:
+        if self._reader is not None:
+            # A picture that is frozen from the start again is probably a still scene, such as a
+            # slide or a covered lens, so interrupt it ever more rarely.
+            if self._reader.moving_seconds > STALL_SECONDS:
+                self._freeze_seconds = STALL_SECONDS
+            elif self._reader.frozen:
+                self._freeze_seconds *= 2
+        self._drop_reader()
+        if cause != self.trouble:
+            logger.warning("%s: %s. Reconnecting.", self.source.name, cause)
+        self.trouble = cause
+        self._retry_at = time.monotonic() + self._retry_after
+        self._retry_after = min(2 * self._retry_after, LAST_RETRY_SECONDS)
+
+    def _drop_reader(self) -> None:
+        if self._reader is not None:
+            self._reader.stop()
+            self._abandoned = [r for r in (*self._abandoned, self._reader) if r.is_alive()]
+            self._reader = None
+
+
+class _Reader(threading.Thread):
+    """Owns one connection. Only this thread closes it: closing during a read can crash OpenCV."""
+
+    connection: Connection
+
+    def __init__(self, connect: Callable[[], Connection], freeze_seconds: float) -> None:
+        super().__init__(name="haarcade-reader", daemon=True)
+        self.ended = False
+        self.frozen = False
+        self.moving_seconds = 0.0
+        self._connect = connect
+        self._freeze_seconds = freeze_seconds
+        self._changed = threading.Condition()
+        self._shot: Shot | None = None
+        self._error: Exception | None = None
+        self._stopping = False
+        self._finished = False
+        self._due: float | None = time.monotonic() + FIRST_FRAME_SECONDS
+
+    def take(self, timeout: float) -> Shot | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._shot or self._finished, timeout)
+            shot, self._shot = self._shot, None
+            self._changed.notify_all()
+            if shot is None:
+                if self._error:
+                    raise self._error
+                if self._due and time.monotonic() > self._due:
+                    raise HaarcadeError("timed out waiting for a frame")
+                self.ended = self._finished
+            return shot
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+
+    def run(self) -> None:
+        try:
+            self.connection = self._connect()
+            try:
+                self._read_live() if self.connection.is_live else self._read_file()
+            finally:
+                self.connection.close()
+        except Exception as error:
+            self._error = error
+        with self._changed:
+            self._finished = True
+            self._changed.notify_all()
+
+    def _read_file(self) -> None:
+        self._due = None
+        while not self._stopping and (frame := self.connection.read()):
+            with self._changed:
+                self._changed.wait_for(lambda: self._shot is None or self._stopping)
+                self._shot = Shot(*frame, time.monotonic())
+                self._changed.notify_all()
+
+    def _read_live(self) -> None:
+        last_sample = np.empty(0, np.uint8)
+        started = changed = time.monotonic()
+        while not self._stopping:
+            frame = self.connection.read()
+            if frame is None:
+                raise HaarcadeError("the stream ended")
+            image, now = frame[0], time.monotonic()
+            sample = image[::8, ::8, 1].copy()
+            repeated = np.array_equal(sample, last_sample)
+            if not repeated:
+                last_sample, changed, self.moving_seconds = sample, now, now - started
+            elif now - changed > self._freeze_seconds:
+                self.frozen = True
+                raise HaarcadeError("the picture is frozen")
+            with self._changed:
+                self._shot = Shot(image, now, now)
+                self._due = now + STALL_SECONDS
+                self._changed.notify_all()
+            if repeated:
+                # A driver that repeats a frame may do so without waiting.
+                time.sleep(0.5 / self.connection.rate)

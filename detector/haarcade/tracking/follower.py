@@ -1,0 +1,155 @@
+"""Detecting and tracking together, so that each frame needs only a small search."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from haarcade.arrays import Array, Floats, Pixels
+from haarcade.detection.detections import Detections
+from haarcade.detection.detector import Detector
+from haarcade.media.images import to_grey
+from haarcade.tracking import motion
+from haarcade.tracking.regions import (
+    SAME_OBJECT,
+    close_up,
+    merge,
+    nothing,
+    overlaps,
+    search,
+)
+from haarcade.tracking.sweep import Sweep
+from haarcade.tracking.tracker import Track, Tracker
+
+# A detection that reaches this share of the threshold cannot confirm a track, but can carry one.
+FAINT = 0.3
+# All in frames since the track last reached the threshold.
+CONFIRM_WITHIN = 3
+SHOWN_WHILE_MISSED = 3
+SHOWN_WHILE_FAINT = 10
+NUMBER_KEPT = 30
+
+
+class Followed(NamedTuple):
+    detections: Detections
+    ids: Array
+    to_hide: Detections
+
+
+@dataclass
+class _Standing:
+    number: int = 0
+    """Zero until the track is confirmed."""
+    doubt: int = 0
+    """Frames since it reached the threshold, or began."""
+    reached: bool = False
+
+
+class Follower:
+    def __init__(self, detector: Detector) -> None:
+        self.detector = detector
+        self.threshold = detector.threshold
+        self.frames = 0
+        self.numbers_given = 0
+        self._tracker = Tracker(patience=NUMBER_KEPT)
+        self._standings: dict[Track, _Standing] = {}
+        self._previous: Pixels | None = None
+        self._sweep: Sweep | None = None
+
+    def follow(self, image: Pixels, full_scan: bool = False) -> Followed:
+        """Take the next BGR frame."""
+        grey, previous = to_grey(image), self._previous
+        if previous is not None and previous.shape != grey.shape:
+            self._tracker.tracks, previous, self._sweep = [], None, None
+        if previous is not None:
+            for track in self._tracker.tracks:
+                track.box[:2] += motion.shift(previous, grey, track.box)
+        if full_scan or self._sweep is None:
+            found = self.detector.detect(grey, threshold=FAINT * self.threshold)
+            self._sweep = None if full_scan else Sweep(grey, self.detector.min_size)
+        else:
+            found = self._search_sparingly(grey, self._sweep)
+        self._tracker.update(found)
+        self._judge(grey, previous)
+        self._previous = grey
+        self.frames += 1
+        return self._report()
+
+    def _look(self, grey: Pixels, box: Floats, threshold: float) -> Detections:
+        return search(self.detector, grey, close_up(box, self.detector.min_size), threshold)
+
+    def _search_sparingly(self, grey: Pixels, sweep: Sweep) -> Detections:
+        faint = FAINT * self.threshold
+        found = [nothing(self.detector)]
+        found += [self._look(grey, track.box, faint) for track in self._tracker.tracks]
+        if region := sweep.next(grey):
+            swept = search(self.detector, grey, region, faint)
+            if swept:
+                known = overlaps(swept.boxes, merge(found).boxes) > SAME_OBJECT
+                # At the end of a part's range of sizes, the box and score need a second look.
+                found += [self._look(grey, box, faint) for box in swept.boxes[~known.any(axis=1)]]
+                found.append(swept)
+        return merge(found)
+
+    def _judge(self, grey: Pixels, previous: Pixels | None) -> None:
+        """Confirm the tracks that reached the threshold in two frames, and end stale ones."""
+        standings = {}
+        for track in self._tracker.tracks:
+            standing = self._standings.get(track) or _Standing()
+            standing.doubt += 1
+            if track.misses == 0 and track.latest.score >= self.threshold:
+                if not standing.number and (
+                    standing.reached or (track.hits == 1 and self._was_there(track, grey, previous))
+                ):
+                    self.numbers_given += 1
+                    standing.number = self.numbers_given
+                standing.doubt, standing.reached = 0, True
+            if standing.doubt <= (NUMBER_KEPT if standing.number else CONFIRM_WITHIN):
+                standings[track] = standing
+        self._standings, self._tracker.tracks = standings, list(standings)
+
+    def _was_there(self, track: Track, grey: Pixels, previous: Pixels | None) -> bool:
+        """The sweep may have come late to this object. If so, it need not wait another frame."""
+        if previous is None:
+            return False
+        box = track.box.copy()
+        box[:2] += motion.shift(grey, previous, box)
+        before = self._look(previous, box, self.threshold)
+        return bool((overlaps(box[None], before.boxes) > SAME_OBJECT).any())
+
+    def _report(self) -> Followed:
+        shown, hidden = [], []
+        for track, standing in self._standings.items():
+            if standing.reached:
+                hidden.append(track)
+            limit = SHOWN_WHILE_MISSED if track.misses else SHOWN_WHILE_FAINT
+            if standing.number and standing.doubt <= limit:
+                shown.append(track)
+        shown.sort(key=lambda track: -track.latest.score)
+        hidden.sort(key=lambda track: -track.latest.score)
+        return Followed(
+            self._detections(shown, [track.box.copy() for track in shown]),
+            np.array([self._standings[track].number for track in shown], np.int64),
+            self._detections(hidden, [_cover(track) for track in hidden]),
+        )
+
+    def _detections(self, tracks: list[Track], boxes: list[Floats]) -> Detections:
+        if not tracks:
+            return nothing(self.detector)
+        # The points keep their places in the box that they were found in.
+        points = [
+            box[:2] + (latest.landmarks - latest.box[:2]) * (box[2:] / latest.box[2:])
+            for latest, box in ((track.latest, track.box) for track in tracks)
+            if latest.landmarks is not None
+        ]
+        scores = np.array([track.latest.score for track in tracks], np.float32)
+        return Detections(np.array(boxes), scores, np.array(points) if points else None)
+
+
+def _cover(track: Track) -> Floats:
+    """The smoothed box, grown to take in this frame's detection."""
+    if track.misses:
+        return track.box
+    smooth, raw = track.box, track.latest.box
+    start = np.minimum(smooth[:2], raw[:2])
+    return np.concatenate([start, np.maximum(smooth[:2] + smooth[2:], raw[:2] + raw[2:]) - start])

@@ -1,0 +1,160 @@
+"""A real window on a virtual screen, with real key presses."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import ImageGrab
+
+from haarcade.live.window import Window
+from live_sources import face_scene, wait_until
+
+PROGRAMS = ("Xvfb", "xdotool", "openbox", "wmctrl")
+# The command, with a camera that shows a face left of the middle.
+PROGRAM = """
+import sys, cv2, pathlib
+from live_sources import ScriptedCamera, face_scene
+from haarcade.commands.main import main
+scene = face_scene(pathlib.Path(sys.argv.pop(1)), 60, 200, (640, 480), zoom=1)
+cv2.VideoCapture = ScriptedCamera("good", picture=lambda number: scene ^ number % 2, period=0.05)
+main()
+"""
+
+
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def display():
+    if not all(map(shutil.which, PROGRAMS)):
+        pytest.skip(f"needs {', '.join(PROGRAMS)}")
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "900x700x24"]
+    quiet = {"stderr": subprocess.DEVNULL}
+    with running(command, stdout=subprocess.PIPE, **quiet) as screen:
+        name = f":{screen.stdout.readline().strip()}"
+        environment = {**os.environ, "DISPLAY": name}
+        with running(["openbox"], env=environment, **quiet):
+            wait_until(lambda: not subprocess.run(["wmctrl", "-m"], env=environment).returncode)
+            yield name
+
+
+class App:
+    def __init__(self, display, folder, samples, resources, options):
+        self.display, self.folder = display, folder
+        tests = str(Path(__file__).parents[2])
+        self.environment = {**os.environ, "DISPLAY": display, "PYTHONPATH": tests}
+        command = [sys.executable, "-c", PROGRAM, samples, "live", "--log", "log.jsonl", *options]
+        self.process = resources.enter_context(running(command, cwd=folder, env=self.environment))
+        wait_until(lambda: len(self.lines()) > 5, 180)
+        self.window = wait_until(lambda: self.run("wmctrl", "-l")).split()[0]
+        self.run("xdotool", "windowactivate", "--sync", self.window)
+
+    def run(self, *command):
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True).stdout
+
+    def press(self, key):
+        self.run("xdotool", "key", key)
+
+    def lines(self):
+        log = self.folder / "log.jsonl"
+        return log.read_text().split("\n")[:-1] if log.exists() else []
+
+    def screen(self):
+        """The window's picture, which the window manager centres, and a little of its frame."""
+        return np.array(ImageGrab.grab((130, 110, 770, 610), xdisplay=self.display))[..., ::-1]
+
+    def shows(self, condition):
+        wait_until(lambda: condition(self.screen().astype(int)), 20)
+
+
+@pytest.fixture
+def start(display, tmp_path, samples):
+    with ExitStack() as resources:
+        yield lambda *options: App(display, tmp_path, samples, resources, options)
+
+
+def green_columns(image):
+    return np.nonzero((image == (80, 230, 60)).all(axis=2))[1]
+
+
+def masked(image):
+    return not image[280:340, 460:520].any()
+
+
+def test_every_key(start):
+    app = start()
+    app.shows(lambda screen: green_columns(screen).size)
+    assert green_columns(app.screen()).min() > 320  # Mirrored,
+    assert json.loads(app.lines()[-1])["detections"][0]["box"][0] < 320  # but only on screen.
+
+    app.press("h")
+    app.shows(lambda screen: np.median(screen[60:140, 5:60]) < 60)
+    app.press("a")
+    app.shows(lambda screen: screen[400:450, 100:200].std(axis=2).mean() > 0.5)
+    app.press("a")
+    app.shows(lambda screen: screen[400:450, 100:200].std(axis=2).mean() == 0)
+
+    app.press("space")
+    app.press("s")
+    snapshot = wait_until(lambda: list(app.folder.glob("haarcade-*.png")))[0]
+    assert green_columns(cv2.imread(str(snapshot))).max() < 320
+    frames = len(app.lines())
+    for _ in range(3):
+        app.press("d")
+
+    app.shows(masked)
+    assert len(app.lines()) == frames
+    app.press("space")
+    wait_until(lambda: len(app.lines()) > frames)
+
+    def raised_until_nothing_is_found():
+        app.press("plus")
+        return not json.loads(app.lines()[-1])["detections"]
+
+    wait_until(raised_until_nothing_is_found)
+    wait_until(lambda: app.press("minus") or json.loads(app.lines()[-1])["detections"])
+    app.press("q")
+    assert app.process.wait(20) == 0
+
+
+def test_a_redacted_recording_stays_redacted_and_esc_quits(start):
+    app = start("--style", "mask", "--record", "out.mp4")
+    app.shows(masked)
+    app.press("d")
+    app.shows(lambda screen: not masked(screen))
+    app.press("s")
+    snapshot = wait_until(lambda: list(app.folder.glob("haarcade-*.png")))[0]
+    face = cv2.imread(str(snapshot), cv2.IMREAD_GRAYSCALE)[260:340, 120:180]
+    assert np.abs(np.diff(face.astype(int))).max() < 10
+    app.press("Escape")
+    assert app.process.wait(20) == 0
+
+
+def test_the_close_button_quits(start):
+    app = start()
+    app.run("wmctrl", "-i", "-c", app.window)
+    assert app.process.wait(20) == 0
+
+
+@pytest.mark.parametrize(("autosize", "key"), [(0, None), (-1, "\x1b")])
+def test_gtk_reporting_no_visibility_is_not_a_close(monkeypatch, samples, autosize, key):
+    properties = {cv2.WND_PROP_VISIBLE: -1, cv2.WND_PROP_AUTOSIZE: autosize}
+    for name in ("namedWindow", "resizeWindow", "imshow", "waitKey"):
+        monkeypatch.setattr(cv2, name, lambda *arguments: -1)
+    monkeypatch.setattr(cv2, "getWindowProperty", lambda title, which: properties[which])
+    window = Window()
+    window.show(face_scene(samples, None))
+    assert window.key() == key
