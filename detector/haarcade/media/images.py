@@ -147,7 +147,7 @@ def stored_orientation(image: Image.Image) -> int:
     value = image.info.get("original_orientation") or read_exif(image).get(
         ExifTags.Base.Orientation
     )
-    return int(value) if value in range(1, 9) else 1
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 
 def pending_orientation(image: Image.Image) -> int:

@@ -23,7 +23,17 @@ from haarcade.media.orientation import inverse, turn_pixels, turned_size
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 
 # FFmpeg goes by content, and a playlist named like a video would have it fetch other files.
-_DEMUXERS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg"}
+_DEMUXERS = {
+    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,"
+    "gif,yuv4mpegpipe,h264,hevc,mjpeg,ivf"
+}
+# Each second reaches the disk in a form that plays without the file's closing index.
+_AS_IT_GOES = {
+    "flush_packets": "1",
+    "movflags": "hybrid_fragmented",
+    "frag_duration": "1000000",
+    "cluster_time_limit": "1000",
+}
 # The signs of a display matrix's top-left 2×2, and the EXIF orientation that does the same.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -129,7 +139,7 @@ class VideoReader:
                 yield packet
         # FFmpeg ends a file that was cut short as quietly as a whole one.
         stated = (self.container.duration or 0) / av.time_base
-        if reached < stated - max(0.5, 2 / self.rate):
+        if reached < stated - max(0.5, 2 / float(self.rate)):
             raise HaarcadeError(f"{self.path}: cut short at {reached:.1f} of {stated:.1f} seconds")
 
 
@@ -137,7 +147,8 @@ class VideoWriter:
     """Writes BGR frames, each at its own time. `close` makes the file playable.
 
     `source` lends its clock, rotation, colour description and capture date, and its sound can be
-    passed to `copy_sound`. Nothing else of it is carried over.
+    passed to `copy_sound`. Nothing else of it is carried over. `suffix` overrides the path's.
+    A `live` file plays even if the process is killed.
     """
 
     def __init__(
@@ -146,17 +157,27 @@ class VideoWriter:
         size: tuple[int, int],
         rate: Fraction = Fraction(30),
         source: VideoReader | None = None,
+        *,
         threads: int = 0,
+        live: bool = False,
+        suffix: str | None = None,
     ) -> None:
-        kind = CONTAINERS.get(path.suffix.lower())
+        kind = CONTAINERS.get(suffix or path.suffix.lower())
         if kind is None:
             raise HaarcadeError(f"{path}: a video's name must end in {', '.join(CONTAINERS)}")
-        self._container = av.open(str(path.absolute()), "w", format=kind)
+        self._container = av.open(
+            str(path.absolute()),
+            "w",
+            format=kind,
+            container_options=dict(_AS_IT_GOES) if live else {},
+        )
         if kind == "webm":
             codec = "libvpx-vp9"
             options = {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "8"}
         else:
             codec, options = "libx264", {"crf": "18", "preset": "superfast"}
+        if live:
+            options |= {"lag-in-frames": "0"} if kind == "webm" else {"tune": "zerolatency"}
         stream = cast(av.VideoStream, self._container.add_stream(codec, rate, options))
         self._stream, self._converter = stream, VideoReformatter()
         self._orientation = source.orientation if source else 1

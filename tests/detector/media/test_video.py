@@ -4,8 +4,8 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from clips import make_clip, packets
 
+from clips import make_clip, packets
 from haarcade.errors import HaarcadeError
 from haarcade.media.video import VideoWriter, open_video
 
@@ -19,10 +19,12 @@ def quadrants(width=64, height=48):
 
 
 def copy(source, target):
-    with open_video(source) as reader:
-        with closing(VideoWriter(target, reader.size, reader.rate, reader)) as writer:
-            for pixels, time in reader.frames(colour=True, on_sound=writer.copy_sound):
-                writer.write(pixels, time)
+    with (
+        open_video(source) as reader,
+        closing(VideoWriter(target, reader.size, reader.rate, reader)) as writer,
+    ):
+        for pixels, time in reader.frames(colour=True, on_sound=writer.copy_sound):
+            writer.write(pixels, time)
 
 
 def frames_of(path):

@@ -1,0 +1,1 @@
+"""Annotating folders of photos and videos."""

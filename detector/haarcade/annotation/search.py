@@ -1,0 +1,89 @@
+"""Searching one image: at reduced size, and turned, with results in its own coordinates."""
+
+import math
+from typing import cast
+
+import cv2
+import numpy as np
+
+from haarcade.arrays import Array, Pixels
+from haarcade.detection.detections import Detections
+from haarcade.detection.detector import Detector
+
+TURNS = (45, 90, 135, 180, 225, 270, 315)
+# Scores are calibrated for one upright search. Most faces are upright, and seven more searches
+# bring as many more false alarms, so a turned face needs this many times the odds.
+TURNED_ODDS = 4
+# Boxes from different turns that share this much of the larger one are the same object.
+SAME_OBJECT = 0.3
+
+
+def search(
+    detector: Detector, grey: Pixels, min_size: int, threshold: float, rotate: bool
+) -> Detections:
+    found = detector.detect(grey, min_size=min_size, threshold=threshold)
+    if not rotate:
+        return found
+    views = [found]
+    for degrees in TURNS:
+        turned, back = _turn(grey, degrees)
+        view = transform(detector.detect(turned, min_size=min_size, threshold=threshold), back)
+        del turned
+        scores = view.scores / (view.scores + TURNED_ODDS * (1 - view.scores))
+        centres = view.boxes[:, :2] + view.boxes[:, 2:] / 2
+        inside = ((centres >= 0) & (centres <= grey.shape[::-1])).all(axis=1)
+        views.append(Detections(view.boxes, scores, view.landmarks)[inside & (scores >= threshold)])
+    return _merge(views)
+
+
+def transform(found: Detections, matrix: Array) -> Detections:
+    """Apply a 2×3 affine map. A box becomes the bounds of the ellipse that it holds."""
+    linear, shift = matrix[:, :2].T, matrix[:, 2]
+    centres = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) @ linear + shift
+    sizes = np.sqrt(found.boxes[:, 2:] ** 2 @ linear**2)
+    boxes = np.hstack([centres - sizes / 2, sizes]).astype(np.float32)
+    if found.landmarks is None:
+        return Detections(boxes, found.scores)
+    return Detections(boxes, found.scores, (found.landmarks @ linear + shift).astype(np.float32))
+
+
+def _turn(grey: Pixels, degrees: int) -> tuple[Pixels, Array]:
+    """Return the image turned anticlockwise, and the map from it back to the original."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    linear, size = np.array([[cos, -sin], [sin, cos]]), np.array(grey.shape[::-1])
+    canvas = np.rint(np.abs(linear) @ size).astype(int)
+    back = np.c_[linear, (size - linear @ canvas) / 2]
+    if degrees % 90 == 0:
+        return cast(Pixels, cv2.rotate(grey, _QUARTER_TURNS[degrees])), back
+    # OpenCV counts from the centre of the first pixel, and boxes from its corner.
+    sampling = np.c_[linear, back[:, 2] + (linear.sum(axis=1) - 1) / 2]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    turned = cv2.warpAffine(grey, sampling, canvas.tolist(), flags=flags, borderValue=(128,))
+    return cast(Pixels, turned), back
+
+
+_QUARTER_TURNS = {
+    90: cv2.ROTATE_90_COUNTERCLOCKWISE,
+    180: cv2.ROTATE_180,
+    270: cv2.ROTATE_90_CLOCKWISE,
+}
+
+
+def _merge(views: list[Detections]) -> Detections:
+    """Keep the best view of each object. Within a view the detector has merged already."""
+    boxes = np.concatenate([view.boxes for view in views])
+    scores = np.concatenate([view.scores for view in views])
+    points = [view.landmarks for view in views if view.landmarks is not None]
+    view_of = np.repeat(np.arange(len(views)), [len(view) for view in views])
+    starts, ends, areas = boxes[:, :2], boxes[:, :2] + boxes[:, 2:], boxes[:, 2:].prod(axis=1)
+    kept: list[int] = []
+    beaten = np.zeros(len(scores), bool)
+    for row in np.argsort(-scores, kind="stable").tolist():
+        if not beaten[row]:
+            kept.append(row)
+            shared = (np.minimum(ends, ends[row]) - np.maximum(starts, starts[row])).clip(0).prod(1)
+            same = shared > SAME_OBJECT * np.maximum(areas, areas[row])
+            beaten |= same & (view_of != view_of[row])
+    return Detections(boxes, scores, np.concatenate(points) if points else None)[
+        np.array(kept, int)
+    ]

@@ -1,0 +1,71 @@
+"""Where files are written before they are whole. Workers write nowhere else."""
+
+import hashlib
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from haarcade.errors import HaarcadeError
+
+
+class Staged(NamedTuple):
+    name: str
+    """Where it belongs in the output folder."""
+    file: Path
+    digest: str
+
+
+class RunEndedError(HaarcadeError):
+    """Raised in a worker whose result nobody waits for."""
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def digest_of_file(path: Path) -> str:
+    with path.open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+class Staging:
+    """A run's scratch folder. A file in it tells workers, on any machine, that the run is on."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._sign = folder / f"running-{secrets.token_hex(8)}"
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        shutil.rmtree(self.folder, ignore_errors=True)  # What a killed run left.
+        self.folder.mkdir(exist_ok=True)
+        try:
+            self._sign.touch()
+            yield
+        finally:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def stop_workers(self) -> None:
+        self._sign.unlink(missing_ok=True)
+
+    def check_running(self) -> None:
+        if not self._sign.exists():
+            raise RunEndedError(
+                f"{self.folder}: a worker cannot see this folder; "
+                "inputs and output need the same paths on every machine"
+            )
+
+    def new_file(self) -> Path:
+        return self.folder / secrets.token_hex(12)
+
+    def stage(self, name: str, content: bytes) -> Staged:
+        file = self.new_file()
+        file.write_bytes(content)
+        return Staged(name, file, digest_of(content))
+
+
+def finished(name: str, file: Path) -> Staged:
+    return Staged(name, file, digest_of_file(file))

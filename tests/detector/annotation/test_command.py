@@ -1,0 +1,66 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from haarcade import annotate
+
+COMMAND = [sys.executable, "-m", "haarcade", "annotate"]
+
+
+def run(*arguments):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True)
+
+
+def test_a_broken_file_gives_status_1_and_a_summary(library, out):
+    photos = library("1.jpg", "blank.jpg")
+    (photos / "\x1b[2Jbroken.jpg").write_text("words")
+    result = run(photos, "-o", out, "--style", "blur", "--format", "CSV, coco", "--format", "voc")
+    assert result.returncode == 1
+    assert f"{photos}/\\x1b[2Jbroken.jpg: not an image" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert "2 annotated, 0 already up to date, 1 failed" in result.stdout
+    assert "blank.jpg: nothing found" in result.stdout
+    assert "anonym" not in result.stdout.lower()
+    assert {"coco.json", "detections.csv", "1.xml"} < {path.name for path in out.iterdir()}
+
+
+def test_wrong_usage_gives_status_2(library):
+    photos = library("1.jpg")
+    result = run(photos, "-o", photos)
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+
+
+def test_a_terminal_gets_a_progress_bar(library, out):
+    screen, terminal = os.openpty()
+    command = [*COMMAND, library("1.jpg", "2.jpg"), "-o", out]
+    subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    os.close(terminal)
+    with os.fdopen(screen, "rb", buffering=0) as shown:
+        assert b"/2" in shown.read(1 << 16)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_stopped_run_leaves_whole_files_and_carries_on(library, tmp_path, out, contents, how):
+    photos = library("0.jpg")
+    for number in range(1, 300):
+        shutil.copy(photos / "0.jpg", photos / f"{number}.jpg")
+    annotate(photos, tmp_path / "whole", formats="csv,yolo", min_size=48)
+    whole = contents(tmp_path / "whole")
+    command = [*COMMAND, photos, "-o", out, "--format", "csv,yolo", "--min-size", "48"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        while len(list(out.glob("*.jpg"))) < 5 and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(how)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode != 0
+    assert contents(out).items() < whole.items()
+    assert how == signal.SIGKILL or not (out / ".haarcade/staging").exists()
+    summary = annotate(photos, out, formats="csv,yolo", min_size=48)
+    assert summary.reused >= 4
+    assert contents(out) == whole
+    assert [path.name for path in (out / ".haarcade").iterdir()] == ["ledger.sqlite"]

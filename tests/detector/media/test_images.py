@@ -1,0 +1,167 @@
+import io
+import os
+import struct
+import sys
+import zlib
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image, ImageOps
+
+from haarcade.errors import ImageError
+from haarcade.media import images
+from haarcade.media.images import image_size, read_grey, read_image, to_grey
+from haarcade.media.orientation import inverse, turn_pixels, turn_unit_points
+
+
+@pytest.fixture(scope="module")
+def photo(samples):
+    with Image.open(samples / "astronaut.jpg") as image:
+        return image.resize((96, 64))
+
+
+def bgr(image):
+    return np.asarray(image.convert("RGB"))[..., ::-1]
+
+
+def distance(first, second):
+    assert first.shape == second.shape
+    return np.abs(first.astype(int) - second).mean()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
+def test_every_orientation_is_read_upright_under_any_name(tmp_path, photo, kind, orientation):
+    if kind == "HEIF":
+        pytest.importorskip("pillow_heif").register_heif_opener()
+    stored = photo.copy()
+    exif = stored.getexif()
+    exif[ExifTags.Base.Orientation] = orientation
+    upright = ImageOps.exif_transpose(stored)
+    path = tmp_path / os.fsdecode(b"caf\xc3\xa9.bmp")
+    stored.save(path, kind, exif=exif.tobytes(), **({} if kind == "TIFF" else {"quality": 95}))
+    assert distance(read_image(path), bgr(upright)) < 6
+    assert distance(read_grey(path), np.asarray(upright.convert("L"))) < 4
+    assert image_size(path) == upright.size
+    with images.open_image(path) as image:
+        assert images.stored_orientation(image) == orientation
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_points_turn_with_the_pixels(orientation):
+    pixels = np.zeros((5, 8), np.uint8)
+    pixels[1, 2] = 1
+    turned = turn_pixels(pixels.copy(), orientation)
+    x, y = turn_unit_points(np.array([2.5 / 8, 1.5 / 5]), orientation) * turned.shape[::-1]
+    assert turned[int(y), int(x)] == 1
+    assert np.array_equal(turn_pixels(turned, inverse(orientation)), pixels)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.pgm"])
+def test_sixteen_bits_are_scaled_not_clipped(tmp_path, photo, name):
+    grey = np.asarray(photo.convert("L"))
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / name)
+    assert np.array_equal(read_grey(tmp_path / name), grey)
+
+
+@pytest.mark.parametrize(("mode", "name"), [("CMYK", "a.jpg"), ("CMYK", "a.tif"), ("P", "a.gif")])
+def test_other_colour_models(tmp_path, photo, mode, name):
+    options = {"quality": 95} if name == "a.jpg" else {}
+    photo.convert(mode, palette=Image.Palette.ADAPTIVE).save(tmp_path / name, **options)
+    assert distance(read_image(tmp_path / name), bgr(photo)) < 6
+
+
+def test_transparency_shows_white(tmp_path):
+    pixels = np.array([[[200, 0, 0, 255], [200, 0, 0, 0], [0, 0, 0, 128]]], np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    assert read_image(tmp_path / "a.png").tolist() == [[[0, 0, 200], [255] * 3, [127] * 3]]
+    Image.new("P", (1, 1)).save(tmp_path / "b.png", transparency=0)
+    assert read_grey(tmp_path / "b.png").tolist() == [[255]]
+
+
+def test_strips_join_up(tmp_path, photo, monkeypatch):
+    photo.save(tmp_path / "a.png")
+    monkeypatch.setattr(images, "_STRIP_PIXELS", 96 * 5)
+    assert np.array_equal(read_image(tmp_path / "a.png"), bgr(photo))
+
+
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+@pytest.mark.parametrize("exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0\xff\xff\0\0"])
+def test_damaged_exif_does_not_cost_the_photo(tmp_path, photo, name, exif):
+    photo.save(tmp_path / name, exif=exif)
+    assert read_grey(tmp_path / name).shape == (64, 96)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF"])
+def test_a_truncated_file_is_an_error(tmp_path, photo, kind):
+    whole = io.BytesIO()
+    photo.save(whole, kind)
+    (tmp_path / "cut").write_bytes(whole.getvalue()[: whole.tell() * 2 // 3])
+    with pytest.raises(ImageError, match=r"cut: .*damaged"):
+        read_image(tmp_path / "cut")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "No such file"), (b"", "empty"), (b"%!PS-Adobe", "not an image")]
+)
+def test_errors_name_the_file_and_the_cause(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "a.jpg").write_bytes(content)
+    with pytest.raises(ImageError, match=rf"a\.jpg: .*{cause}"):
+        read_grey(tmp_path / "a.jpg")
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [16_000, 100_000])
+def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
+    header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0)
+    chunks = b"\0\0\0\x0d" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\0IDAT"
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+    with pytest.raises(ImageError, match="250 megapixels"):
+        read_grey(tmp_path / "a.png")
+
+
+def test_heic_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(20))
+    with pytest.raises(ImageError, match=r"haarcade\[heic\]"):
+        read_grey(tmp_path / "a.heic")
+
+
+def test_every_kind_of_input_gives_the_same_grey(photo):
+    colour = bgr(photo)  # Its strides are negative.
+    grey = to_grey(np.ascontiguousarray(colour))
+    with_alpha = np.dstack([colour, np.full(grey.shape, 255, np.uint8)])
+    for image in photo, colour, with_alpha, np.asfortranarray(grey), grey[..., None]:
+        result = to_grey(image)
+        assert result.flags.c_contiguous
+        assert np.array_equal(result, grey)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        None,
+        [[1]],
+        np.zeros((4, 4)),
+        *(np.zeros(shape, np.uint8) for shape in [(4,), (0, 4), (3, 9, 9), (1, 4, 4, 3)]),
+    ],
+)
+def test_wrong_input_is_told_what_to_pass(image):
+    with pytest.raises(ImageError, match="pass a"):
+        to_grey(image)
+
+
+def test_real_files_show_the_same_picture(real_data):
+    folder = real_data / "formats" / "pillow"
+    expected = read_grey(folder / "hopper.png")
+    for path in folder.glob("hopper*"):
+        assert distance(read_grey(path), expected) < 12, path
+
+
+def test_every_real_file_is_read(real_data):
+    paths = [p for p in (real_data / "formats").glob("*/*") if p.suffix in images.IMAGE_SUFFIXES]
+    assert paths
+    for path in paths:
+        assert read_image(path).shape == (*image_size(path)[::-1], 3), path
