@@ -1,0 +1,71 @@
+"""The `haarcade` program: gathers the commands, and turns failures into one line each."""
+
+import re
+import sys
+from importlib.metadata import entry_points, version
+from typing import Annotated, NoReturn
+
+import typer
+
+from haarcade.commands.annotate import annotate
+from haarcade.commands.doctor import doctor
+from haarcade.commands.live import live
+from haarcade.errors import HaarcadeError, UsageError
+
+_DEBIAN_PACKAGES = {"libGL": "libgl1", "libglib": "libglib2.0-0", "libgthread": "libglib2.0-0"}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(version("haarcade"))
+        raise typer.Exit
+
+
+def _program(
+    show_version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Find faces in photos and video, and train cascades for any rigid object."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_program,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in annotate, live, doctor:
+        app.command()(command)
+    for entry in entry_points(group="haarcade.commands"):
+        app.command(entry.name)(entry.load())
+    return app
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"haarcade: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="haarcade")
+    except HaarcadeError as error:
+        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except MemoryError:
+        _fail("out of memory", 1)
+    except ImportError as error:
+        missing = re.match(r"(lib[A-Za-z]+)\S*: cannot open shared object file", str(error))
+        if not missing:
+            raise
+        package = _DEBIAN_PACKAGES.get(missing[1], "libgl1 libglib2.0-0 libxcb1")
+        _fail(
+            f"the system library {missing[1]} is missing; "
+            f"on Debian or Ubuntu run: sudo apt install {package}",
+            1,
+        )

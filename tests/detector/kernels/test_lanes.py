@@ -1,0 +1,49 @@
+import numpy as np
+
+from haarcade.kernels import lanes
+from haarcade.kernels.compiler import inlined, kernel
+from haarcade.kernels.integral import extend_integral
+
+
+@inlined
+def mixed(first, second):
+    total = first * 3 - (second >> 2)
+    total += lanes.select((first > second) & ~(first == 7), first, 5)
+    return lanes.maximum(total, lanes.minimum(second, 100))
+
+
+@kernel
+def apply_all(first, second, pixels, out, roots):
+    one, two = lanes.load(first, 0, 32), lanes.load(second, 0, 32)
+    lanes.store(out, 0, mixed(one, two))
+    lanes.store(out, 32, lanes.lookup(one, two & 31))
+    lanes.store(out, 64, lanes.gather(pixels, lanes.convert(two & 63, np.int32), np.int16))
+    carry = extend_integral(out, 96, one, two, lanes.splat(np.int16(9), 32))
+    lanes.store(out, 128, carry + lanes.lane_numbers(np.int16, 32))
+    lanes.store(out, 160, lanes.reinterpret(lanes.load(pixels, 1, 64), np.int16))
+    lanes.store(roots, 0, lanes.sqrt(lanes.convert(one & 1023, np.float32)) / 2)
+    return lanes.bits(one < two), lanes.lowest_bit(lanes.bits(one < two))
+
+
+def test_operations_match_numpy():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        one, two = random.integers(-(2**15), 2**15, (2, 32)).astype(np.int16)
+        pixels = random.integers(0, 256, 65, dtype=np.uint8)
+        out, roots = np.zeros((6, 32), np.int16), np.zeros(32, np.float32)
+        mask, lowest = apply_all(one, two, pixels, out, roots)
+
+        total = one * 3 - (two >> 2) + np.where((one > two) & (one != 7), one, 5)
+        sums = one.cumsum(dtype=np.int16) + 9
+        expected = [
+            np.maximum(total, np.minimum(two, 100)),
+            one[two & 31],
+            [pixels[at : at + 2].view(np.int16)[0] for at in two & 63],
+            sums + two,
+            sums[-1] + np.arange(32, dtype=np.int16),
+            pixels[1:].view(np.int16),
+        ]
+        np.testing.assert_array_equal(out, expected)
+        np.testing.assert_array_equal(roots, np.sqrt((one & 1023).astype(np.float32)) / 2)
+        assert mask == sum(1 << int(lane) for lane in np.flatnonzero(one < two))
+        assert lowest == np.argmax(one < two)
