@@ -1,6 +1,7 @@
 """Searching one image: at reduced size, and turned, with results in its own coordinates."""
 
 import math
+from collections.abc import Iterator
 from typing import cast
 
 import cv2
@@ -16,6 +17,13 @@ TURNS = (45, 90, 135, 180, 225, 270, 315)
 TURNED_ODDS = 4
 # Boxes from different turns that share this much of the larger one are the same object.
 SAME_OBJECT = 0.3
+SHORTEST_PIECE = 1024
+
+_QUARTER_TURNS = {
+    90: cv2.ROTATE_90_COUNTERCLOCKWISE,
+    180: cv2.ROTATE_180,
+    270: cv2.ROTATE_90_CLOCKWISE,
+}
 
 
 def search(
@@ -25,14 +33,17 @@ def search(
     if not rotate:
         return found
     views = [found]
-    for degrees in TURNS:
-        turned, back = _turn(grey, degrees)
-        view = transform(detector.detect(turned, min_size=min_size, threshold=threshold), back)
-        del turned
-        scores = view.scores / (view.scores + TURNED_ODDS * (1 - view.scores))
-        centres = view.boxes[:, :2] + view.boxes[:, 2:] / 2
-        inside = ((centres >= 0) & (centres <= grey.shape[::-1])).all(axis=1)
-        views.append(Detections(view.boxes, scores, view.landmarks)[inside & (scores >= threshold)])
+    for piece, corner in _pieces(grey):
+        for degrees in TURNS:
+            turned, back = _turn(piece, degrees)
+            back[:, 2] += corner
+            view = transform(detector.detect(turned, min_size=min_size, threshold=threshold), back)
+            del turned
+            scores = view.scores / (view.scores + TURNED_ODDS * (1 - view.scores))
+            centres = view.boxes[:, :2] + view.boxes[:, 2:] / 2 - corner
+            inside = ((centres >= 0) & (centres <= piece.shape[::-1])).all(axis=1)
+            kept = inside & (scores >= threshold)
+            views.append(Detections(view.boxes, scores, view.landmarks)[kept])
     return _merge(views)
 
 
@@ -45,6 +56,17 @@ def transform(found: Detections, matrix: Array) -> Detections:
     if found.landmarks is None:
         return Detections(boxes, found.scores)
     return Detections(boxes, found.scores, (found.landmarks @ linear + shift).astype(np.float32))
+
+
+def _pieces(grey: Pixels) -> Iterator[tuple[Pixels, tuple[int, int]]]:
+    """Cut a panorama into overlapping pieces: turned whole, it needs its length squared."""
+    short, long = sorted(grey.shape)
+    length = max(5 * short // 2, SHORTEST_PIECE)
+    for start in range(0, max(long - short, 1), length - short):
+        if grey.shape[1] == long:
+            yield grey[:, start : start + length], (start, 0)
+        else:
+            yield grey[start : start + length], (0, start)
 
 
 def _turn(grey: Pixels, degrees: int) -> tuple[Pixels, Array]:
@@ -60,13 +82,6 @@ def _turn(grey: Pixels, degrees: int) -> tuple[Pixels, Array]:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     turned = cv2.warpAffine(grey, sampling, canvas.tolist(), flags=flags, borderValue=(128,))
     return cast(Pixels, turned), back
-
-
-_QUARTER_TURNS = {
-    90: cv2.ROTATE_90_COUNTERCLOCKWISE,
-    180: cv2.ROTATE_180,
-    270: cv2.ROTATE_90_CLOCKWISE,
-}
 
 
 def _merge(views: list[Detections]) -> Detections:

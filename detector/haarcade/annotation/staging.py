@@ -19,7 +19,7 @@ class Staged(NamedTuple):
 
 
 class RunEndedError(HaarcadeError):
-    """Raised in a worker whose result nobody waits for."""
+    """Ends the whole run, where other errors fail one file."""
 
 
 def digest_of(content: bytes) -> str:

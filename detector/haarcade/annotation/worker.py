@@ -34,7 +34,7 @@ def cause_of(error: Exception, task: Task) -> str:
         return str(error).removeprefix(f"{task.source.path}: ")
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         folder = task.staging.folder.parents[1]
-        raise HaarcadeError(f"{folder}: {error.strerror}; make room and run again") from error
+        raise RunEndedError(f"{folder}: {error.strerror}; make room and run again") from error
     if isinstance(error, OSError) and error.strerror:
         return f"cannot write the output for it: {error.strerror}"
     return f"{type(error).__name__}: {' '.join(str(error).split())}"

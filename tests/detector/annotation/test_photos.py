@@ -13,7 +13,7 @@ def centre(box):
 
 @pytest.fixture(scope="module")
 def face(portrait):
-    return Detector().detect(portrait).boxes[0]
+    return Detector().detect(portrait).boxes[0].astype(float)
 
 
 @pytest.mark.parametrize("degrees", [0, 50, 90, 180, 235, 270])
@@ -28,6 +28,18 @@ def test_rotate_finds_a_turned_face_once_where_it_is(
     (boxes,) = read_boxes(out).values()
     assert sum(np.hypot(*centre(box) - expected) < face[3] / 2 for box in boxes) == 1
     assert centre(boxes[0]) == pytest.approx(expected, abs=face[3] / 6)
+
+
+@pytest.mark.parametrize("degrees", [90, 180])
+def test_rotate_covers_a_panorama(tmp_path, out, portrait, read_boxes, degrees):
+    strip = Image.new("RGB", (10 * 256, 192))
+    for left in range(0, strip.width, 256):
+        strip.paste(portrait, (left, 0))
+    strip.rotate(degrees, expand=True).save(tmp_path / "a.bmp")
+    annotate(tmp_path / "a.bmp", out, rotate=True, images=False, min_size=48)
+    (boxes,) = read_boxes(out).values()
+    along = np.sort([centre(box)[int(degrees == 90)] for box in boxes[:10]])
+    assert np.diff(along) == pytest.approx([256] * 9, abs=20)
 
 
 def test_a_reduced_decode_reports_full_size_boxes(
@@ -67,7 +79,7 @@ def test_redaction_leaves_no_face_in_any_picture(library, out, portrait, style):
     annotate(photos, out, images=False)
     summary = annotate(photos, out, style=style)
     left = annotate(out, out.with_name("check"), images=False, rotate=True, threshold=0.85)
-    assert (left.files, left.detections) == (9, 0)
+    assert (left.files, left.detections) == (8, 0)  # Five copies and three previews.
     assert annotate(photos, out.with_name("control"), threshold=0.85, images=False).detections
     assert "blank.jpg: nothing found" in summary.review
     assert "3.gif: only the first frame" in (out / "review.txt").read_text()
