@@ -57,9 +57,8 @@ def plan_levels(
     if len(scales):
         sizes = _rounded(scales[:, None] * np.array(window, np.float32))
         allowed = ((sizes >= min_size) & (sizes <= (max_size if all(max_size) else image))).all(1)
-        if not allowed.any():
-            allowed[np.square(sizes - np.array(min_size, float)).sum(1).argmin()] = True
-        scales = scales[allowed]
+        nearest = np.square(sizes - np.array(min_size, float)).sum(1).argmin()
+        scales = scales[allowed] if allowed.any() else scales[nearest : nearest + 1]
     width, height = _rounded(np.array(image, np.float32)[:, None] / scales)
     step = np.where(scales < 2, 2, 1)
     across, down = width + 1 - window[0], height + 1 - window[1]

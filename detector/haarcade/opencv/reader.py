@@ -41,6 +41,7 @@ def _parse(content: bytes) -> Element:
         raise ModelError(f"it has more than {MAX_TAGS:,} tags")
     # Licence comments often hold "--" or Latin-1 names, which OpenCV accepts and XML forbids.
     content = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), content).lstrip()
+    root: Element
     try:
         # Entities are declared before the root, so the slow, guarded parser can stop there.
         _, root = next(iterparse(io.BytesIO(content), ("start",), forbid_dtd=True))
@@ -137,7 +138,7 @@ def _cascade(root: Element) -> Cascade:
         raise ModelError(f"its featureType is {kind[:20]}; like OpenCV 4, we run HAAR and LBP")
     read_feature: Callable[[Element], HaarSplit | LbpSplit]
     read_feature, row_size = (_lbp_feature, 3 + CODE_WORDS) if kind == "LBP" else (_haar_feature, 4)
-    features = _each(root, "features", "feature", read_feature)
+    features: list[HaarSplit | LbpSplit] = _each(root, "features", "feature", read_feature)
 
     def read_tree(tree: Element) -> Node:
         words = _words(tree, "internalNodes")

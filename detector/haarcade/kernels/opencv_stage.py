@@ -1,0 +1,135 @@
+"""One stage of an OpenCV cascade on sixteen windows, with each of OpenCV's roundings."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from haarcade.arrays import Array
+from haarcade.kernels.compiler import inlined
+from haarcade.kernels.lanes import Vector, bits, convert, load, lookup, mask_of, select, splat, sqrt
+
+LANES = 16
+CORNERS = 16
+"""Places that a node has in `Nodes.corners`: LBP uses them all, Haar four a rectangle."""
+ROOT = -1
+
+
+class Nodes(NamedTuple):
+    """The nodes of all trees, stage by stage, parents first."""
+
+    is_lbp: bool
+    has_branches: bool
+    stage_starts: Array
+    """The first node of each stage, then the number of nodes."""
+    stage_thresholds: Array
+    corners: Array
+    """int32: for each layout and node, the distances from a window's place to its corners."""
+    haar: Array
+    """N×4 float32: three weights and the threshold."""
+    codes: Array
+    """N×8 uint32: LBP's set of patterns."""
+    leaves: Array
+    """N×2 float64: what going left and right adds, which is 0 on the way to another node."""
+    ways_in: Array
+    """ROOT, or twice the parent's index, plus 1 for a right child."""
+
+
+@inlined
+def signed_bits(mask: Vector) -> Any:
+    """Signed, because Numba turns a mix of signed and unsigned integers into floats."""
+    return np.int64(bits(mask))
+
+
+@inlined
+def _scalar(array: Array, index: int) -> Any:
+    """An unsigned index spares Numba's test for a negative one."""
+    return array[np.uint64(index)]
+
+
+@inlined
+def _corner(sums: Array, place: int, corners: Array, index: int) -> Vector:
+    return load(sums, place + _scalar(corners, index), LANES)
+
+
+@inlined
+def _rectangle(sums: Array, place: int, corners: Array, at: int) -> Vector:
+    upper = _corner(sums, place, corners, at) - _corner(sums, place, corners, at + 1)
+    return upper - (_corner(sums, place, corners, at + 2) - _corner(sums, place, corners, at + 3))
+
+
+@inlined
+def normalise(
+    planes: Array, place: int, squares: int, corners: Array, at: int, area: float
+) -> tuple[Vector, int]:
+    """Each window's factor for its features, and the bits of those with enough contrast."""
+    total = convert(_rectangle(planes, place, corners, at), np.float64)
+    energy = convert(
+        convert(_rectangle(planes, place + squares, corners, at), np.uint32), np.float64
+    )
+    spread = energy * area - total * total
+    factors = convert(1.0 / sqrt(spread), np.float32)
+    # With no spread the factor is infinite or NaN, and the comparison fails.
+    return factors, signed_bits(convert(factors, np.float64) * area < 0.1)
+
+
+@inlined
+def _haar_goes_left(
+    nodes: Nodes, node: int, sums: Array, place: int, at: int, factors: Vector
+) -> Vector:
+    corners, row = nodes.corners, np.uint64(node)
+    value = convert(_rectangle(sums, place, corners, at), np.float32) * nodes.haar[row, 0]
+    value += convert(_rectangle(sums, place, corners, at + 4), np.float32) * nodes.haar[row, 1]
+    if nodes.haar[row, 2] != 0:
+        value += convert(_rectangle(sums, place, corners, at + 8), np.float32) * nodes.haar[row, 2]
+    return value * factors < nodes.haar[row, 3]
+
+
+@inlined
+def _spans(sums: Array, place: int, corners: Array, at: int) -> tuple[Vector, Vector, Vector]:
+    """The three differences along one line of an LBP grid."""
+    second, third = _corner(sums, place, corners, at + 1), _corner(sums, place, corners, at + 2)
+    first, fourth = _corner(sums, place, corners, at), _corner(sums, place, corners, at + 3)
+    return second - first, third - second, fourth - third
+
+
+@inlined
+def _lbp_goes_left(nodes: Nodes, node: int, sums: Array, place: int, at: int) -> Vector:
+    a0, a1, a2 = _spans(sums, place, nodes.corners, at)
+    b0, b1, b2 = _spans(sums, place, nodes.corners, at + 4)
+    c0, c1, c2 = _spans(sums, place, nodes.corners, at + 8)
+    d0, d1, d2 = _spans(sums, place, nodes.corners, at + 12)
+    centre, zero = c1 - b1, splat(np.uint32(0), LANES)
+    word = select(b0 - a0 >= centre, 4, zero)
+    word = select(b1 - a1 >= centre, word | 2, word)
+    word = select(b2 - a2 >= centre, word | 1, word)
+    bit = select(c2 - b2 >= centre, 16, zero)
+    bit = select(d2 - c2 >= centre, bit | 8, bit)
+    bit = select(d1 - c1 >= centre, bit | 4, bit)
+    bit = select(d0 - c0 >= centre, bit | 2, bit)
+    bit = select(c0 - b0 >= centre, bit | 1, bit)
+    return (lookup(load(nodes.codes, node * 8, 8), word) >> bit) & 1 != 0
+
+
+@inlined
+def stage_sums(
+    nodes: Nodes, stage: int, layout: int, sums: Array, place: int, factors: Vector, ways: Array
+) -> Vector:
+    """Add up the leaves that each window reaches. `ways` is scratch, with two places a node."""
+    total = splat(0.0, LANES)
+    first_corner = layout * (len(nodes.ways_in) + 1) * CORNERS
+    for node in range(_scalar(nodes.stage_starts, stage), _scalar(nodes.stage_starts, stage + 1)):
+        at, row = first_corner + node * CORNERS, np.uint64(node)
+        if nodes.is_lbp:
+            left = _lbp_goes_left(nodes, node, sums, place, at)
+        else:
+            left = _haar_goes_left(nodes, node, sums, place, at, factors)
+        leaf = select(left, nodes.leaves[row, 0], nodes.leaves[row, 1])
+        if nodes.has_branches:
+            # Every lane runs every node, and takes the leaf only if its way leads here.
+            here = mask_of(np.int64(_scalar(ways, nodes.ways_in[row] + 1)), LANES)
+            ways[np.uint64(2 * node + 1)] = bits(here & left)
+            ways[np.uint64(2 * node + 2)] = bits(here & ~left)
+            total = select(here, total + leaf, total)
+        else:
+            total += leaf
+    return total

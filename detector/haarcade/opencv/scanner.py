@@ -1,0 +1,132 @@
+"""Finding every window that an OpenCV cascade accepts: the work is split and the kernel called."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from haarcade.arrays import Array, Floats, Pixels
+from haarcade.errors import ImageError
+from haarcade.kernels.opencv_scan import TILE_HEIGHT, TILE_WIDTH, Scratch, scan_bands
+from haarcade.kernels.opencv_stage import LANES
+from haarcade.kernels.opencv_tile import RUN, Rows
+from haarcade.opencv.cascade import MAX_WINDOW, Cascade
+from haarcade.opencv.pyramid import Levels
+from haarcade.opencv.reader import read_cascade
+from haarcade.opencv.tables import build_tables
+from haarcade.threads import map_threads
+
+_CACHE_LINE = 64
+_JOBS_PER_THREAD = 4
+# In windows. Smaller jobs are not worth a hand-over, and larger ones would hold up Ctrl-C.
+_SMALLEST_JOB, _LARGEST_JOB = 10_000, 4_000_000
+_NO_DEPTHS = np.zeros((0, 0), np.float32)
+
+
+class Windows(NamedTuple):
+    """Parallel arrays, in OpenCV's order: by level, then row, then column."""
+
+    level: Array
+    x: Array
+    """In the level's pixels, as `y` is."""
+    y: Array
+    sums: Array
+    """The last stage's sum."""
+    boxes: Array
+    """N×4: x, y, width and height, in the image's pixels."""
+
+
+class Scanner:
+    """Holds only constants, so threads may share one."""
+
+    def __init__(self, cascade: Cascade) -> None:
+        self.window = cascade.window
+        self.stage_count = len(cascade.stages)
+        self._nodes, self._packing, self._layout = build_tables(cascade)
+
+    def count(self, levels: Levels) -> int:
+        """The number of window positions, with those that OpenCV's rules skip."""
+        down, across = self._grids(levels)
+        return int(down @ across)
+
+    def scan(self, grey: Pixels, levels: Levels, threads: int = 1) -> Windows:
+        bands = self._bands(levels)
+        work = np.cumsum(bands[:, 1] * bands[:, 5] // bands[:, 3] ** 2)
+        total = int(work[-1]) if len(work) else 0
+        share = total // (_JOBS_PER_THREAD * threads) if threads > 1 else total
+        share = min(max(share, _SMALLEST_JOB), _LARGEST_JOB)
+        jobs = np.split(bands, np.flatnonzero(np.diff((work - 1) // share)) + 1)
+        grey = _checked(grey)
+        found = np.concatenate(map_threads(lambda job: self._run(grey, job), jobs, threads))
+
+        level, y, x = found[:, :3].T.astype(np.int64)
+        order = np.argsort((level * grey.shape[0] + y) * grey.shape[1] + x, kind="stable")
+        level, y, x = level[order], y[order], x[order]
+        boxes = np.empty((len(order), 4), np.float32)
+        boxes[:, 0], boxes[:, 1], boxes[:, 2:] = x, y, self.window
+        boxes *= levels.scale[level, None]
+        return Windows(level, x, y, found[order, 3], np.rint(boxes).astype(np.int32))
+
+    def depths(self, grey: Pixels, levels: Levels, threads: int = 1) -> list[Floats]:
+        """For each level, a grid of its windows with the share of the stages that each passed."""
+        grey, bands = _checked(grey), self._bands(levels)
+        maps = [np.zeros(shape, np.float32) for shape in zip(*self._grids(levels), strict=True)]
+
+        def fill(level: int) -> None:
+            self._run(grey, bands[bands[:, 0] == level], maps[level])
+
+        map_threads(fill, range(len(maps)), threads)
+        return maps
+
+    def _grids(self, levels: Levels) -> tuple[Array, Array]:
+        across = np.maximum(levels.width + 1 - self.window[0], 0)
+        return -(-levels.rows // levels.step), -(-across // levels.step)
+
+    def _bands(self, levels: Levels) -> Array:
+        bands = []
+        for level, (width, height, step, rows) in enumerate(np.array(levels[1:]).T.tolist()):
+            for top in range(0, rows, TILE_HEIGHT):
+                bands.append((level, width, height, step, top, min(rows - top, TILE_HEIGHT)))
+        return np.array(bands, np.int64).reshape(-1, 6)
+
+    def _run(self, grey: Pixels, bands: Array, depths: Floats = _NO_DEPTHS) -> Array:
+        layout = self._layout
+        rows = Rows(
+            blended=np.empty(grey.shape[1] + RUN, np.uint16),
+            taps=np.empty((2, layout.pitch), np.int32),
+            above=_aligned(4 * (layout.pitch + TILE_HEIGHT + MAX_WINDOW), np.int32).reshape(4, -1),
+        )
+        scratch = Scratch(
+            planes=_aligned(layout.planes * layout.plane, np.int32),
+            factors=_aligned(layout.plane, np.float32),
+            last_sums=np.empty(layout.plane),
+            blocks=np.empty(TILE_HEIGHT * TILE_WIDTH // LANES, np.int64),
+            copy=_aligned(int(self._packing.run_places.max()) + LANES, np.int32),
+            members=np.zeros(LANES, np.int32),
+            ways=np.empty(2 * len(self._nodes.ways_in) + 1, np.uint16),
+            skips=np.empty(TILE_HEIGHT, np.int64),
+        )
+        scratch.ways[0] = 0xFFFF  # Every lane reaches a root.
+        return scan_bands(grey, bands, self._nodes, self._packing, layout, rows, scratch, depths)
+
+
+@lru_cache(maxsize=8)
+def load_scanner(content: bytes, name: str) -> Scanner:
+    """Remembered, because many programs build their classifier again for every frame."""
+    return Scanner(read_cascade(content, name))
+
+
+def _checked(grey: Pixels) -> Pixels:
+    if grey.dtype != np.uint8 or grey.ndim != 2 or not grey.size:
+        raise ImageError(f"pass a grey uint8 image, not {grey.dtype} in the shape {grey.shape}")
+    # Numba compiles apart for read-only arrays, so every image is passed as one.
+    view = np.ascontiguousarray(grey).view()
+    view.flags.writeable = False
+    return view
+
+
+def _aligned(length: int, dtype: type[np.generic]) -> Array:
+    """An array that starts a cache line, so that a whole vector is one access."""
+    spare: Array = np.empty(length + _CACHE_LINE, dtype)
+    start = -spare.__array_interface__["data"][0] % _CACHE_LINE // spare.itemsize
+    return spare[start : start + length]

@@ -1,0 +1,61 @@
+"""An XML cascade behind `Detector`'s interface: presets, heights and scores."""
+
+import cv2
+import numpy as np
+
+from haarcade.arrays import Floats, Pixels
+from haarcade.detection.detections import Detections
+from haarcade.opencv.grouping import DEFAULT_EPS, cluster
+from haarcade.opencv.pyramid import Levels, plan_levels
+from haarcade.opencv.scanner import load_scanner
+
+SCALE_FACTORS = {"fast": 1.2, "default": 1.1, "thorough": 1.05}
+# A cluster of this many windows, the fewest that OpenCV keeps by default, scores one half.
+EVEN_COUNT = 4
+
+
+class XmlSearch:
+    threshold = 0.5
+    has_landmarks = False
+
+    def __init__(self, content: bytes, name: str) -> None:
+        self.scanner = load_scanner(content, name)
+
+    def find(
+        self,
+        grey: Pixels,
+        preset: str,
+        min_size: float,
+        max_size: float | None,
+        threshold: float,
+        threads: int,
+    ) -> Detections:
+        windows = self.scanner.scan(grey, self._levels(grey, preset, min_size, max_size), threads)
+        found = cluster(windows.boxes, windows.sums, 0, DEFAULT_EPS).clip(*grey.shape[::-1])
+        scores = (found.counts / (found.counts + EVEN_COUNT)).astype(np.float32)
+        order = np.lexsort((-found.weights, -scores))
+        return Detections(found.boxes.astype(np.float32), scores)[order[scores[order] >= threshold]]
+
+    def attention(self, grey: Pixels, preset: str, min_size: float, threads: int) -> Floats:
+        """For each pixel, the largest share of the stages that a window centred there passed."""
+        levels = self._levels(grey, preset, min_size, None)
+        heat = np.zeros(grey.shape, np.float32)
+        maps = self.scanner.depths(grey, levels, threads)
+        for depths, scale, step in zip(maps, levels.scale, levels.step, strict=True):
+            left, top = (max(round((side - step) / 2 * scale), 0) for side in self.scanner.window)
+            rows, columns = (round(side * step * scale) for side in depths.shape)
+            area = heat[top : top + rows, left : left + columns]
+            if area.size:
+                spread = cv2.resize(depths, area.shape[::-1], interpolation=cv2.INTER_NEAREST)
+                np.maximum(area, spread, out=area)
+        return heat
+
+    def _levels(self, grey: Pixels, preset: str, min_size: float, max_size: float | None) -> Levels:
+        height, width = grey.shape
+        levels = plan_levels((width, height), self.scanner.window, SCALE_FACTORS[preset])
+        heights = np.rint(levels.scale * np.float32(self.scanner.window[1]))
+        wanted = heights[(heights >= min_size) & (heights <= (max_size or height))]
+        if not len(wanted):  # OpenCV would scan the nearest size, though it was not asked for.
+            return Levels(*(column[:0] for column in levels))
+        least, most = (0, int(wanted[0])), (width, int(wanted[-1]))
+        return plan_levels((width, height), self.scanner.window, SCALE_FACTORS[preset], least, most)

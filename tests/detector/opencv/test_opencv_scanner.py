@@ -1,0 +1,83 @@
+import os
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+from haarcade.errors import ImageError, UsageError
+from haarcade.opencv.pyramid import plan_levels
+from haarcade.opencv.scanner import Scanner
+from random_cascades import KINDS, random_cascade, random_image, slow_scan
+
+
+def check_against_the_slow_scan(cascade, image, scale_factor, threads=1):
+    scanner = Scanner(cascade)
+    levels = plan_levels(image.shape[::-1], cascade.window, scale_factor)
+    found, maps = scanner.scan(image, levels, threads), scanner.depths(image, levels, threads)
+    expected = []
+    for index, (_, width, height, step, rows) in enumerate(zip(*levels, strict=True)):
+        level = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR_EXACT)
+        depths, sums = slow_scan(cascade, level, step, rows)
+        np.testing.assert_allclose(maps[index] * len(cascade.stages), depths, atol=1e-4)
+        for y, x in np.argwhere(depths == len(cascade.stages)):
+            expected.append((index, x * step, y * step, sums[y, x]))
+    assert list(zip(found.level, found.x, found.y, found.sums, strict=True)) == expected
+    assert scanner.count(levels) == sum(depths.size for depths in maps)
+    return len(expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("depth", [1, 3])
+def test_random_cascades_on_images_of_several_tiles(kind, depth):
+    rng = np.random.default_rng([KINDS.index(kind), depth])
+    cascade = random_cascade(rng, kind, tuple(rng.integers(6, 30, 2).tolist()), depth)
+    assert check_against_the_slow_scan(cascade, random_image(rng, 600, 170), 1.45, depth) > 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("cost", [0, np.inf])
+def test_packing_survivors_changes_nothing(kind, cost):
+    rng = np.random.default_rng(5)
+    scanner = Scanner(random_cascade(rng, kind, (17, 12), depth=2, stages=7))
+    image, levels = random_image(rng, 330, 200), plan_levels((330, 200), (17, 12), 1.3)
+    expected = scanner.scan(image, levels)
+    scanner._packing.costs[:-1] = cost
+    assert len(expected.x)
+    np.testing.assert_equal(scanner.scan(image, levels), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("window", "size"),
+    [((3, 3), (3, 3)), ((4, 5), (40, 5)), ((256, 256), (530, 400)), ((8, 90), (9, 300))],
+)
+def test_extreme_windows_and_a_single_stage(kind, window, size):
+    rng = np.random.default_rng(sum(size))
+    cascade = random_cascade(rng, kind, window, stages=1)
+    check_against_the_slow_scan(cascade, random_image(rng, *size), 1.2)
+
+
+def test_an_image_smaller_than_the_window_has_no_windows():
+    scanner = Scanner(random_cascade(np.random.default_rng(0), "upright", (8, 8)))
+    found = scanner.scan(np.zeros((1, 1), np.uint8), plan_levels((1, 1), (8, 8)))
+    assert found.boxes.shape == (0, 4)
+
+
+def test_a_wrong_image_never_reaches_the_kernel():
+    scanner = Scanner(random_cascade(np.random.default_rng(0), "upright", (8, 8)))
+    with pytest.raises(ImageError, match="float64"):
+        scanner.scan(np.zeros((20, 20)), plan_levels((20, 20), (8, 8)))
+
+
+@pytest.mark.parametrize("factor", [1, 0.5, float("nan"), 1 + 1e-12])
+def test_a_scale_factor_that_would_never_end_is_refused(factor):
+    with pytest.raises(UsageError, match="scaleFactor"):
+        plan_levels((640, 480), (24, 24), factor)
+
+
+def test_a_generic_processor_gives_the_same_windows():
+    test = f"{__file__}::test_random_cascades_on_images_of_several_tiles"
+    environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=environment, check=True)
