@@ -51,6 +51,7 @@ def assemble(
                 _points(kept, point_count) if point_count else None,
                 all(entry.has_background for entry in group),
                 _ellipses(kept),
+                image,
             )
             photos.append(photo)
     return sorted(photos, key=lambda photo: photo.name)

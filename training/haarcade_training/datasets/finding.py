@@ -1,17 +1,21 @@
 """Finding the files of a set, and the image that a label means."""
 
+import csv
+import io
 import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+from haarcade.annotation.folder import STATE_FOLDER
 from haarcade.media.images import IMAGE_SUFFIXES
+from haarcade_training.datasets.labels import read_text
 
 LABEL_FOLDERS = frozenset({"annotations", "labels"})
 _LAYOUT_FOLDERS = LABEL_FOLDERS | {"images", "jpegimages", "", ".", ".."}
-_STRAY_FOLDERS = frozenset({"__MACOSX", "@eaDir", "__pycache__"})
+_STRAY_FOLDERS = frozenset({"__MACOSX", "@eaDir", "__pycache__", "index_files"})
 
 Key = tuple[str, ...]
 
@@ -55,10 +59,16 @@ class ImageFinder:
         self.root = root
         self._images = images
         self._skipped = skipped
+        self._annotate_output = cache(_annotate_output)
+        self._originals = cache(_read_originals)
 
     @cached_property
     def all_images(self) -> list[str]:
-        return images_among(list_files(self._images or self.root, self._skipped))
+        """The images that labels may mean: not the copies that `annotate` has drawn on."""
+        images = images_among(list_files(self._images or self.root, self._skipped))
+        if self._images:
+            return images
+        return [image for image in images if not self._annotate_output(image.rpartition(os.sep)[0])]
 
     def name_of(self, image: str) -> str:
         """Return a name that depends neither on the working folder nor on where the set lies."""
@@ -86,6 +96,9 @@ class ImageFinder:
 
     def paired_with(self, label_file: str) -> str | None:
         """Return the image that shares this label file's name, as `a.txt` or as `a.jpg.txt`."""
+        output = self._annotate_output(label_file.rpartition(os.sep)[0])
+        if output and not self._images:
+            return self._originals(output).get(label_file)
         return self._match(label_file.removeprefix(f"{self.root}{os.sep}").rpartition(".")[0])
 
     @cached_property
@@ -109,6 +122,19 @@ class ImageFinder:
                 f"{name} could mean {found[0]} or {found[1]}; give the folder with --images"
             )
         return found[0] if found else None
+
+
+def _annotate_output(folder: str) -> Path | None:
+    """Return the output folder of `haarcade annotate` that this folder is in, if any."""
+    above = (Path(folder), *Path(folder).parents)
+    return next((path for path in above if (path / STATE_FOLDER / "ledger.sqlite").exists()), None)
+
+
+def _read_originals(output: Path) -> dict[str, str]:
+    """Map the YOLO files that `annotate` wrote to the photos that they describe."""
+    listing = output / "originals.csv"
+    rows = csv.reader(io.StringIO(read_text(listing) if listing.exists() else "", newline=""))
+    return {str(output / row[0]): row[1] for row in rows if len(row) == 2}
 
 
 def _existing(folders: Iterable[Path], names: Collection[str]) -> str | None:

@@ -10,7 +10,7 @@ from haarcade.arrays import Array
 from haarcade.media.images import IMAGE_SUFFIXES
 from haarcade_training.datasets.finding import ImageFinder, suffix_of
 from haarcade_training.datasets.labels import Entry, Mark, number, read_label_bytes, read_lines
-from haarcade_training.datasets.photo import Photo, crop_photo
+from haarcade_training.datasets.photo import Photo, as_crop
 from haarcade_training.datasets.problems import DatasetError, Problems
 
 LIST_SUFFIXES = (".dat", ".info", ".lst", ".txt")
@@ -75,7 +75,7 @@ def read_vec(path: Path, window: tuple[int, int] | None, problems: Problems) -> 
         problems.notes.append(f"The samples in {path} look {width}×{area // width}.")
     samples = values.astype(np.uint8).reshape(present, -1, width)
     return [
-        crop_photo(f"sample {index + 1}", sample.copy, (width, area // width))
+        as_crop(Photo(f"sample {index + 1}", sample.copy, (width, area // width)))
         for index, sample in enumerate(samples)
     ]
 

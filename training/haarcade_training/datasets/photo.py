@@ -1,7 +1,7 @@
 """The one form that every kind of labelled input is read into."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,8 @@ class Photo:
     """Whether the parts outside the boxes are known to hold no object."""
     ellipses: NDArray[np.float64] | None = None
     """N×5, where a set outlines its objects as FDDB does: two radii, angle, centre x and y."""
+    path: str | None = None
+    """The image's file, if it has one of its own."""
 
     @property
     def object_count(self) -> int:
@@ -38,6 +40,6 @@ class Photo:
         return not self.has_background and self.boxes.tolist() == [[0, 0, *self.size]]
 
 
-def crop_photo(name: str, load: Callable[[], Pixels], size: tuple[int, int]) -> Photo:
-    box = np.array([[0, 0, *size]], np.float32)
-    return Photo(name, load, size, box, np.zeros(1, bool), has_background=False)
+def as_crop(photo: Photo) -> Photo:
+    box = np.array([[0, 0, *photo.size]], np.float32)
+    return replace(photo, boxes=box, ignored=np.zeros(1, bool), has_background=False)

@@ -1,7 +1,7 @@
 """Telling what kind of input a path is, and reading it into photos."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from haarcade_training.datasets.opencv_files import (
     read_list,
     read_vec,
 )
-from haarcade_training.datasets.photo import Photo, crop_photo
+from haarcade_training.datasets.photo import Photo, as_crop
 from haarcade_training.datasets.problems import DatasetError, Problems
 from haarcade_training.datasets.table import has_box_columns, read_table
 from haarcade_training.datasets.voc import is_voc, read_voc
@@ -48,7 +48,7 @@ def read_set(
     Raises DatasetError, which names every problem.
     """
     problems = Problems()
-    photos = gather_set(Path(path), problems, label=label, images=images)
+    photos = gather(path, (), problems, label, images)
     problems.raise_any()
     return photos
 
@@ -56,46 +56,48 @@ def read_set(
 def read_backgrounds(path: PathLike) -> list[Photo]:
     """Read images that hold no object: a folder, a list such as bg.txt, or one image."""
     problems = Problems()
-    photos = gather_backgrounds(Path(path), problems)
+    photos = _gather_backgrounds(Path(path), problems)
     problems.raise_any()
     return photos
 
 
-def gather_set(
-    path: Path,
+def gather(
+    positives: PathLike,
+    backgrounds: PathLike | Iterable[PathLike],
     problems: Problems,
-    *,
     label: str | None = None,
     images: PathLike | None = None,
     window: tuple[int, int] | None = None,
-    skipped: Collection[Path] = (),
 ) -> list[Photo]:
-    """As `read_set`, but only collect the problems. `skipped` paths are read by the caller."""
+    """Read a set and its backgrounds, collecting the problems of all of them."""
+    named = [backgrounds] if isinstance(backgrounds, str | os.PathLike) else backgrounds
+    others = [Path(path) for path in named]
+    source = Path(positives)
+    if inner := _child(source, NEGATIVE_FOLDERS) or _child(source, BACKGROUND_LISTS):
+        others.append(inner)
+    by_path: dict[object, Photo] = {}
+    for path in others:
+        for photo in _gather_backgrounds(path, problems):
+            by_path.setdefault(photo.path, photo)
+
     photos: list[Photo] = []
-    backgrounds: list[Photo] = []
     with problems.at():
-        path = _existing(path)
-        image_folder = None if images is None else _existing(Path(images))
-        inner = _child(path, NEGATIVE_FOLDERS) or _child(path, BACKGROUND_LISTS)
-        if inner and inner not in {other.resolve() for other in skipped}:
-            backgrounds = gather_backgrounds(inner, problems)
-        skipped = [*skipped, inner] if inner else skipped
         known = len(problems.errors)
-        photos = _read_positives(path, problems, label, image_folder, window, skipped)
+        folder = None if images is None else _existing(Path(images))
+        photos = _read_positives(_existing(source), problems, label, folder, window, others)
         if len(problems.errors) == known and not any(photo.object_count for photo in photos):
-            problems.add(path, "holds no images of objects, and no boxes")
-    return photos + backgrounds
+            problems.add(source, "holds no images of objects, and no boxes")
+    return [*photos, *by_path.values()]
 
 
-def gather_backgrounds(path: Path, problems: Problems) -> list[Photo]:
-    """As `read_backgrounds`, but only collect the problems."""
+def _gather_backgrounds(path: Path, problems: Problems) -> list[Photo]:
     photos: list[Photo] = []
     with problems.at():
         path = _existing(path)
         known = len(problems.errors)
         finder = ImageFinder(path if path.is_dir() else path.parent)
         if path.is_dir():
-            entries = [Entry(image, image) for image in finder.all_images]
+            entries = [Entry(image, image) for image in images_among(list_files(path))]
         elif path.suffix.lower() in IMAGE_SUFFIXES:
             entries = [Entry(str(path), str(path))]
         else:
@@ -134,8 +136,7 @@ def _read_positives(
         entries = [Entry(str(path), str(path))]
     else:
         entries = read_list(path, finder, problems)
-    photos = assemble(entries, finder, label, problems)
-    return [crop_photo(photo.name, photo.load, photo.size) for photo in photos]
+    return [as_crop(photo) for photo in assemble(entries, finder, label, problems)]
 
 
 def _label_reader(path: Path, files: Sequence[str]) -> Reader | None:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from haarcade_training.datasets.finding import ImageFinder
+from haarcade.media.images import IMAGE_SUFFIXES
+from haarcade_training.datasets.finding import ImageFinder, suffix_of
 from haarcade_training.datasets.labels import Entry, Mark, flag, number, read_text
 from haarcade_training.datasets.problems import DatasetError, Problems
 
@@ -58,6 +59,8 @@ def read_table(path: Path, finder: ImageFinder, problems: Problems) -> list[Entr
                     raise ValueError(f"{len(cells)} values under a header of {len(names)}")
                 row = dict(zip(names, cells, strict=False))
                 image = row.get("image", "")
+                if row.get("frame") and suffix_of(image) not in IMAGE_SUFFIXES:
+                    continue  # A frame of a video, from annotate.
                 if image not in entries:
                     size = columns.numbers(row, columns.size)
                     entries[image] = Entry(where, finder.find(image, path), size=size)

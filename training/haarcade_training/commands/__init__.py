@@ -1,0 +1,1 @@
+"""The commands that this package adds. Heavy libraries load only once one runs."""

@@ -1,0 +1,69 @@
+"""haarcade evaluate"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from haarcade.commands.options import MinSize, Preset, Threads, Threshold
+from haarcade_training.commands.options import Backgrounds, Images, Label
+
+
+def evaluate(
+    labelled: Annotated[
+        Path, typer.Argument(metavar="SET", help="Labelled photos, in any form that train reads.")
+    ],
+    backgrounds: Backgrounds = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A bundled model's name, or a model or XML file. Repeat it to compare.",
+            show_default="face",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write a report (.html) or the curves alone (.svg)."),
+    ] = None,
+    at: Annotated[
+        list[int] | None,
+        typer.Option(min=0, help="A false-alarm count to give recall at. May be repeated."),
+    ] = None,
+    overlap: Annotated[
+        float, typer.Option(help="A hit needs more than this intersection over union.")
+    ] = 0.5,
+    false_alarms: Annotated[
+        Path | None,
+        typer.Option(help="A folder to save false alarms in, as backgrounds for training."),
+    ] = None,
+    label: Label = None,
+    images: Images = None,
+    preset: Preset = "default",
+    min_size: MinSize = 24,
+    threshold: Threshold = None,
+    threads: Threads = None,
+) -> None:
+    """Measure recall against false alarms, for one model or several side by side."""
+    from haarcade_training.evaluation.job import compare
+    from haarcade_training.progress import printable
+    from haarcade_training.report.figures import describe_set, text_plot, text_table
+
+    evaluations = compare(
+        labelled,
+        model or ["face"],
+        backgrounds=backgrounds or (),
+        label=label,
+        images=images,
+        preset=preset,
+        min_size=min_size,
+        threshold=threshold,
+        overlap=overlap,
+        at=at or (),
+        output=output,
+        false_alarms=false_alarms,
+        threads=threads,
+    )
+    heading = f"{labelled}: {describe_set(evaluations[0])}"
+    print(
+        printable("\n\n".join([heading, text_plot(evaluations), text_table(evaluations, at or ())]))
+    )

@@ -1,0 +1,91 @@
+"""Making positives from one picture, by turning it in space and laying it on backgrounds."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from PIL import ImageOps
+
+from haarcade.arrays import Array, Pixels
+from haarcade.media.images import open_image, to_grey
+from haarcade_training.datasets.patches import resize
+from haarcade_training.datasets.photo import Photo
+from haarcade_training.datasets.problems import DatasetError
+
+Angles = tuple[float, float, float]
+
+MAX_ANGLES: Angles = (1.1, 1.1, 0.5)
+"""Radians about x, y and z. These and the grey levels are opencv_createsamples' own."""
+_GREY_LEVELS = 40
+_MEAN_SIDE = 56
+_CAMERA_DISTANCE = 3
+"""In multiples of the picture's longer side."""
+_MOST_BACKGROUNDS = 200
+
+
+def synthesise(
+    picture: Photo,
+    backgrounds: Sequence[Photo],
+    count: int,
+    random: np.random.Generator,
+    max_angles: Angles = MAX_ANGLES,
+) -> list[Photo]:
+    """Return `count` small photos, each with the picture in its middle."""
+    stamp = _read_stamp(picture)
+    height, width = stamp.shape[:2]
+    size = (2 * width, 2 * height)
+    box = np.array([[width / 2, height / 2, width, height]], np.float32)
+    scenes = [backgrounds[i] for i in random.permutation(len(backgrounds))[:_MOST_BACKGROUNDS]]
+    photos = []
+    for share, indices in enumerate(np.array_split(range(count), max(len(scenes), 1))):
+        scene = scenes[share].load() if scenes else random.integers(256, size=(9, 9), dtype="u1")
+        for index in indices:
+            warped = cv2.warpPerspective(stamp, _view(width, height, max_angles, random), size)
+            grey, opacity = warped[..., 0], warped[..., 1]
+            lit = (grey + opacity * random.uniform(-1, 1) * _GREY_LEVELS).clip(0, 255 * opacity)
+            sample = np.rint(lit + (1 - opacity) * _patch(scene, size, random)).astype(np.uint8)
+            name = f"{picture.name}, sample {index + 1}"
+            photos.append(Photo(name, sample.copy, size, box, np.zeros(1, bool), None, False))
+    return photos
+
+
+def _read_stamp(picture: Photo) -> Array:
+    """Return the visible part at working size: grey times opacity, and opacity."""
+    grey = picture.load()
+    alpha = np.full_like(grey, 255)
+    if picture.path:
+        with open_image(picture.path) as image:
+            if image.has_transparency_data:
+                colour = ImageOps.exif_transpose(image).convert("RGBA")
+                grey, alpha = to_grey(colour.convert("RGB")), np.array(colour.getchannel("A"))
+    x, y, width, height = cv2.boundingRect(alpha)
+    if min(width, height) < 8 or max(width, height) > 16 * min(width, height):
+        raise DatasetError(
+            f"{picture.path or picture.name}: its visible part is {width}×{height}; "
+            "a picture needs sides of 8 pixels or more, one at most 16 times the other"
+        )
+    scale = _MEAN_SIDE / np.sqrt(width * height)
+    opacity = alpha[y : y + height, x : x + width] / np.float32(255)
+    layers = np.dstack([grey[y : y + height, x : x + width] * opacity, opacity])
+    return resize(layers, (round(width * scale), round(height * scale)))
+
+
+def _view(width: int, height: int, max_angles: Angles, random: np.random.Generator) -> Array:
+    """Return the homography of a random turn that keeps the picture's area and centre."""
+    # Triangular, because an object is seen nearly head-on far more often than at the limit.
+    rotation, _ = cv2.Rodrigues(random.triangular(-1, 0, 1, 3) * max_angles)
+    flat = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (width / 2, height / 2)
+    turned = flat @ rotation[:, :2].T
+    seen = turned[:, :2] / (_CAMERA_DISTANCE * max(width, height) + turned[:, 2:])
+    seen *= np.sqrt(width * height / cv2.contourArea(seen.astype(np.float32)))
+    source = flat + np.array([width, height]) / 2 - 0.5
+    target = seen + np.array([width, height]) - 0.5
+    return cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
+
+
+def _patch(scene: Pixels, size: tuple[int, int], random: np.random.Generator) -> Array:
+    room = min(scene.shape[1] / size[0], scene.shape[0] / size[1])
+    zoom = min(room, 2 ** random.uniform(-1, 2))
+    width, height = (max(int(side * zoom), 1) for side in size)
+    x, y = random.integers(scene.shape[1] - width + 1), random.integers(scene.shape[0] - height + 1)
+    return resize(scene[y : y + height, x : x + width], size)

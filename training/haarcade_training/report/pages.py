@@ -1,0 +1,62 @@
+"""The reports of training and evaluation: single files that need no network."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from haarcade.errors import HaarcadeError, UsageError
+from haarcade.files import write_atomically
+from haarcade_training.datasets.photo import Photo
+from haarcade_training.evaluation.scoring import Evaluation
+from haarcade_training.report import charts, figures, pictures
+from haarcade_training.rounds import Snapshot
+
+_SIGNATURE = b"<!-- Made by Haarcade -->\n"
+
+
+def check_report_path(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".svg"):
+        raise UsageError(f"{path}: the output should end in .html or .svg")
+    if path.exists() and path.stat().st_size and not path.read_bytes().endswith(_SIGNATURE):
+        raise HaarcadeError(f"{path}: exists and is not one of our reports, so it is not replaced")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def write_evaluation_report(
+    path: Path, title: str, evaluations: Sequence[Evaluation], at: Sequence[int]
+) -> None:
+    template = "curve.svg" if path.suffix.lower() == ".svg" else "evaluation.html"
+    _write(path, template, title=title, evaluations=evaluations, at=at)
+
+
+def write_training_report(
+    path: Path,
+    snapshot: Snapshot,
+    evaluation: Evaluation,
+    training: Sequence[Photo],
+    settings: Mapping[str, Any],
+) -> None:
+    _write(
+        path,
+        "training.html",
+        title=evaluation.model,
+        evaluations=[evaluation],
+        snapshot=snapshot,
+        mean=pictures.mean_object(training),
+        settings=settings,
+    )
+
+
+def _write(path: Path, template: str, **values: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("haarcade_training.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(charts=charts, figures=figures, pictures=pictures)
+    page = environment.get_template(template).render(values)
+    write_atomically(path, f"{page}\n".encode(errors="replace") + _SIGNATURE)
