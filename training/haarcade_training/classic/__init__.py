@@ -1,0 +1,1 @@
+"""Building the cascade of Viola and Jones, in the XML that OpenCV runs."""

@@ -1,0 +1,227 @@
+"""The loop of Viola and Jones: mine false alarms, boost a stage that rejects them, repeat."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from haarcade.arrays import Pixels
+from haarcade.errors import HaarcadeError, UsageError
+from haarcade.opencv.cascade import Cascade, HaarSplit, Stage
+from haarcade.opencv.reader import read_cascade
+from haarcade_training.boosting import AdaBoost
+from haarcade_training.boosting.adaboost import VARIANTS
+from haarcade_training.classic.features import FEATURE_SETS, draw_features
+from haarcade_training.classic.mining import Negatives
+from haarcade_training.classic.positives import cut_positives
+from haarcade_training.classic.responses import passes
+from haarcade_training.classic.stage import train_stage
+from haarcade_training.classic.writer import cascade_xml
+from haarcade_training.datasets.photo import Photo
+from haarcade_training.rounds import Rectangle, Round, Snapshot, Status
+
+_WINDOW_AREA = 24 * 24
+_SIDES = 6, 128
+_MOST_SAMPLES = 100_000
+_FEATURES_A_STAGE = 12_000
+_FEATURES_A_TREE = 3000
+_HELD_OUT_NEGATIVES = 200
+_FEWEST_NEGATIVES = 20
+
+
+@dataclass(frozen=True)
+class ClassicTrainer:
+    """docs/classic-training.md sets these beside the settings of opencv_traincascade."""
+
+    seed: int = 0
+    mirror: bool = True
+    boosting: str = "gentle"
+    window: tuple[int, int] | None = None
+    stages: int = 20
+    hit_rate: float = 0.995
+    false_alarm_rate: float = 0.5
+    max_trees: int = 100
+    depth: int = 1
+    positive_samples: int | None = None
+    negative_samples: int | None = None
+    trim_rate: float = 0.95
+    stop_rate: float = 0.0
+    feature_set: str = "basic"
+
+    def __post_init__(self) -> None:
+        def within(value: int | None, least: int, most: int) -> tuple[bool, str]:
+            return value is None or least <= value <= most, f"from {least} to {most:,}"
+
+        sides_fit = all(_SIDES[0] <= side <= _SIDES[1] for side in self.window or ())
+        rules = {
+            "seed": (self.seed >= 0, "0 or more"),
+            "boosting": (self.boosting in VARIANTS, f"one of {', '.join(VARIANTS)}"),
+            "window": (sides_fit, f"from {_SIDES[0]} to {_SIDES[1]} pixels each way"),
+            "stages": within(self.stages, 1, 100),
+            "hit_rate": (0 < self.hit_rate <= 1, "above 0 and at most 1"),
+            "false_alarm_rate": (0 < self.false_alarm_rate < 1, "between 0 and 1"),
+            "max_trees": within(self.max_trees, 1, 2000),
+            "depth": within(self.depth, 1, 4),
+            "positive_samples": within(self.positive_samples, 10, _MOST_SAMPLES),
+            "negative_samples": within(self.negative_samples, _FEWEST_NEGATIVES, _MOST_SAMPLES),
+            "trim_rate": (0 < self.trim_rate <= 1, "above 0 and at most 1"),
+            "stop_rate": (0 <= self.stop_rate < 1, "at least 0 and below 1"),
+            "feature_set": (self.feature_set in FEATURE_SETS, f"one of {', '.join(FEATURE_SETS)}"),
+        }
+        for name, (holds, rule) in rules.items():
+            if not holds:
+                raise UsageError(f"{name} must be {rule}, not {getattr(self, name)}")
+
+    def grow(
+        self,
+        training: Sequence[Photo],
+        held_out: Sequence[Photo],
+        resume: Snapshot | None,
+        threads: int,
+        report: Callable[[Status], None],
+    ) -> Iterator[Snapshot]:
+        if resume and resume.ending:
+            return
+        stages = list(read_cascade(resume.model, "the checkpoint").stages) if resume else []
+        rounds = list(resume.rounds) if resume else []
+
+        def ticker(activity: str) -> Callable[[], None]:
+            # Later stages have more trees, and their false alarms take longer to find.
+            status = Status(activity, (len(stages) / self.stages) ** 3)
+            return lambda: report(status)
+
+        objects = sum(photo.object_count for photo in training)
+        if not objects:
+            raise HaarcadeError("there is no object to train on")
+        window = self.window or _window_for(training)
+        count = self.positive_samples or min(max(3 * objects, 3000), 12_000)
+        tick = ticker("cutting out the objects")
+        positives = cut_positives(training, window, count, self.mirror, self.seed, threads, tick)
+        if not len(positives):
+            raise HaarcadeError(
+                "every object is too flat for a classic cascade, which skips windows whose grey "
+                "levels have a standard deviation of 10 or less; train a native model instead"
+            )
+        unseen_count = min(sum(photo.object_count for photo in held_out), count)
+        unseen = cut_positives(held_out, window, unseen_count, False, self.seed, threads, tick)
+        pools = {
+            "training": Negatives(training, window, self.negative_samples or 4000, self.seed),
+            "held_out": Negatives(held_out, window, _HELD_OUT_NEGATIVES, self.seed),
+        }
+        negatives, first_count = pools["training"], len(positives)
+        for stage in stages:
+            positives, unseen = _survivors(stage, positives), _survivors(stage, unseen)
+        if resume:
+            for name, pool in pools.items():
+                pool.restore(name, resume.state)
+        else:
+            negatives.top_up(stages, threads, ticker("cutting out backgrounds"))
+
+        ending = None
+        while not ending:
+            name = f"stage {len(stages) + 1}"
+            tick = ticker(f"boosting {name}")
+            stage, booster = self._next_stage(
+                len(stages), positives, negatives.windows, threads, tick
+            )
+            stages.append(stage)
+            positives, unseen = _survivors(stage, positives), _survivors(stage, unseen)
+            before = len(negatives.windows)
+            for pool in pools.values():
+                pool.thin(stage)
+            is_stuck = len(negatives.windows) == before >= _FEWEST_NEGATIVES
+            for pool in pools.values():
+                pool.top_up(stages, threads, ticker(f"finding the false alarms of {name}"))
+
+            hit_rate = len(positives) / first_count
+            if unseen_count:
+                hit_rate = len(unseen) / unseen_count
+            rate = (pools["held_out"] if pools["held_out"].scanned else negatives).rate
+            trees = len(stage.trees)
+            rounds.append(Round(name, trees, hit_rate, rate, booster.errors_, booster.bounds_))
+            ending = self._ending(len(stages), negatives, is_stuck)
+            state = {k: v for name, pool in pools.items() for k, v in pool.save(name).items()}
+            cascade = Cascade(window, list(stages))
+            yield Snapshot(
+                cascade_xml(cascade), list(rounds), _first_features(cascade), state, ending
+            )
+
+    def _next_stage(
+        self,
+        number: int,
+        positives: Pixels,
+        negatives: Pixels,
+        threads: int,
+        tick: Callable[[], None],
+    ) -> tuple[Stage, AdaBoost]:
+        random = np.random.default_rng([self.seed, number])
+        _, height, width = negatives.shape
+        if len(negatives) < _FEWEST_NEGATIVES:
+            # With next to no background, scrambled objects still give a model that runs.
+            scrambled = np.roll(positives[:1000], (height // 2, width // 2), (1, 2))
+            negatives = np.concatenate([negatives, scrambled, 255 - scrambled])
+        booster = AdaBoost(
+            self.boosting,
+            rounds=self.max_trees,
+            depth=self.depth,
+            features_per_level=_FEATURES_A_TREE,
+            balance=True,
+            trim=1 - self.trim_rate,
+            seed=int(random.integers(2**32)),
+            threads=threads,
+        )
+        stage = train_stage(
+            booster,
+            draw_features((width, height), self.feature_set, _FEATURES_A_STAGE, random),
+            positives,
+            negatives,
+            (self.hit_rate, self.false_alarm_rate),
+            threads,
+            tick,
+        )
+        return stage, booster
+
+    def _ending(self, stages: int, negatives: Negatives, is_stuck: bool) -> str | None:
+        left = len(negatives.windows)
+        if is_stuck:
+            return (
+                f"Stage {stages} could reject none of the background that is left. "
+                "Check that the backgrounds do not show the object."
+            )
+        if stages == self.stages:
+            return f"All {stages} stages are trained."
+        if left < _FEWEST_NEGATIVES:
+            return (
+                f"The backgrounds ran out: after stage {stages}, {left} of their "
+                f"{negatives.scanned:,} windows still look like the object. "
+                "To lower the false alarms further, add more backgrounds, and more varied ones."
+            )
+        if negatives.rate <= self.stop_rate:
+            return f"The false-alarm rate is down to the {self.stop_rate:g} that was asked for."
+        return None
+
+
+def _window_for(photos: Sequence[Photo]) -> tuple[int, int]:
+    sizes = np.concatenate([photo.boxes[~photo.ignored, 2:] for photo in photos])
+    stretch = np.sqrt(np.median(sizes[:, 0] / sizes[:, 1]))
+    sides = np.sqrt(_WINDOW_AREA) * np.array([stretch, 1 / stretch])
+    width, height = np.rint(sides * max(1, _SIDES[0] / sides.min())).clip(*_SIDES)
+    return int(width), int(height)
+
+
+def _survivors(stage: Stage, windows: Pixels) -> Pixels:
+    return windows[passes(stage, windows)]
+
+
+def _first_features(cascade: Cascade, count: int = 8) -> list[list[Rectangle]]:
+    """Tilted features are left out, because a report draws upright rectangles."""
+    width, height = cascade.window
+    splits = (tree.split for stage in cascade.stages for tree in stage.trees)
+    return [
+        [
+            Rectangle(x / width, y / height, w / width, h / height, weight)
+            for x, y, w, h, weight in split.rectangles
+        ]
+        for split in splits
+        if isinstance(split, HaarSplit) and not split.tilted
+    ][:count]
