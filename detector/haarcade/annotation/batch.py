@@ -49,14 +49,14 @@ class Batch:
     def _outstanding(self, pool: Pool) -> Iterator[Task]:
         """Settle the sources that need no work, and yield a task for each of the others."""
         folder, settings = self.folder, self.settings
-        # With fewer files than threads, each photo's scan takes a share of the spare ones.
-        shared = max(self.threads // self.summary.files, 1) if pool.is_local else 1
+        threads = self.threads if pool.is_local else 1
+        neighbours = min(threads, self.summary.files)
         for source in folder.ledger.sources():
             if source.error:
                 self._fail(source, source.error)
                 continue
-            threads = self.threads if source.is_video and pool.is_local else shared
-            task = Task(source, *folder.ledger.names_of(source), settings, folder.staging, threads)
+            name, stem = folder.ledger.names_of(source)
+            task = Task(source, name, stem, settings, folder.staging, threads, neighbours)
             findings = folder.ledger.recall(source, task.key)
             if findings and (not settings.images or self._has_pictures(findings)):
                 self._accept(task, Outcome(findings), reused=True)

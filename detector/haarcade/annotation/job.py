@@ -18,7 +18,8 @@ from haarcade.annotation.tables import TABLES, Run, Table, review_line, write_re
 from haarcade.detection.detector import Detector
 from haarcade.drawing.styles import REDACTING_STYLES, STYLES
 from haarcade.errors import HaarcadeError, UsageError
-from haarcade.threads import thread_count
+from haarcade.models.cascade import PRESETS
+from haarcade.models.lookup import BUNDLED
 
 ALL_STYLES = (*STYLES, "crop")
 FORMATS = tuple(TABLES | LABELS)
@@ -36,7 +37,7 @@ def annotate(
     rotate: bool | None = None,
     model: PathLike = "face",
     preset: str = "default",
-    min_size: int = 24,
+    min_size: float = 24,
     threshold: float | None = None,
     threads: int | None = None,
     cluster: str | None = None,
@@ -55,11 +56,13 @@ def annotate(
         raise UsageError(f"style must be one of {', '.join(ALL_STYLES)}, not {style!r}")
     _check_places(paths, Path(output), images)
     redacts = style in REDACTING_STYLES
+    if redacts and preset in PRESETS:
+        preset = "thorough"
     detector = Detector(model, preset, min_size, threshold, threads)
     settings = Settings(
-        model=os.fspath(model) if model == "face" else str(_absolute(model)),
+        model=str(model) if model in BUNDLED else str(_absolute(model)),
         fingerprint=detector.fingerprint,
-        preset="thorough" if redacts else preset,
+        preset=preset,
         min_size=detector.min_size,
         threshold=detector.threshold,
         rotate_photos=redacts if rotate is None else rotate,
@@ -76,7 +79,7 @@ def annotate(
     first = next(sources, None)
     if first is None:
         raise HaarcadeError(f"no photos or videos in {', '.join(map(str, paths))}")
-    threads = thread_count(threads)
+    threads = detector.threads
     with open_folder(Path(output)) as folder, open_pool(threads, cluster) as pool:
         summary = Summary(Path(output), files=folder.ledger.plan(chain([first], sources)))
         summary.passed_over = walk.passed_over

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from haarcade.annotation.findings import Findings, to_rows
-from haarcade.annotation.search import search, transform
+from haarcade.annotation.search import enlarge, search
 from haarcade.annotation.sources import suffix_of
 from haarcade.annotation.staging import Staged
 from haarcade.annotation.task import Task
@@ -44,21 +42,21 @@ def annotate_photo(task: Task, detector: Detector) -> tuple[Findings, list[Stage
             has_more = not is_jpeg and getattr(image, "is_animated", False)
             encoding = encoding_of(image, path) if settings.images else None
             # Searching the same pixels whether or not a copy is made gives the same boxes.
-            if is_jpeg:
-                reduction = images.draft_grey(
-                    image, max(settings.min_size // SMALLEST_DECODED_FACE, 1)
-                )
-            else:
-                reduction = 1
+            allowed = max(int(settings.min_size / SMALLEST_DECODED_FACE), 1)
+            reduction = images.draft_grey(image, allowed) if is_jpeg else 1
             pixels = images.upright_pixels(image, colour=settings.images and not is_jpeg)
             image.close()
-        min_size = int(settings.min_size / reduction)
+        neighbours = min(task.neighbours, max(PIXELS_AT_ONCE // (size[0] * size[1]), 1))
         candidates = search(
-            detector, images.to_grey(pixels), min_size, settings.near_miss, settings.rotate_photos
+            detector,
+            images.to_grey(pixels),
+            settings.min_size / reduction,
+            settings.near_miss,
+            settings.rotate_photos,
+            threads=max(task.threads // neighbours, 1),
         )
         if reduction > 1:
-            stretch = np.diag(np.divide(size, pixels.shape[1::-1]))
-            candidates = transform(candidates, np.c_[stretch, [0, 0]])
+            candidates = enlarge(candidates, pixels, size)
         found = candidates[candidates.scores >= settings.threshold]
         doubtful = any(map(settings.is_doubtful, candidates.scores.tolist()))
         note = "only the first frame or page was used" if has_more else ""

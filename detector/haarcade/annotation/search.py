@@ -1,7 +1,9 @@
 """Searching one image: at reduced size, and turned, with results in its own coordinates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
 from typing import cast
 
 import cv2
@@ -17,7 +19,7 @@ TURNS = (45, 90, 135, 180, 225, 270, 315)
 TURNED_ODDS = 4
 # Boxes from different turns that share this much of the larger one are the same object.
 SAME_OBJECT = 0.3
-SHORTEST_PIECE = 1024
+SMALLEST_TILE, LARGEST_TILE, TILE_OVERLAP = 1024, 4096, 512
 
 _QUARTER_TURNS = {
     90: cv2.ROTATE_90_COUNTERCLOCKWISE,
@@ -27,27 +29,50 @@ _QUARTER_TURNS = {
 
 
 def search(
-    detector: Detector, grey: Pixels, min_size: int, threshold: float, rotate: bool
+    detector: Detector, grey: Pixels, min_size: float, threshold: float, rotate: bool, threads: int
 ) -> Detections:
-    found = detector.detect(grey, min_size=min_size, threshold=threshold)
+    detect = partial(detector.detect, threshold=threshold, threads=threads)
+    found = detect(grey, min_size=min_size)
     if not rotate:
         return found
     views = [found]
-    for piece, corner in _pieces(grey):
-        for degrees in TURNS:
-            turned, back = _turn(piece, degrees)
-            back[:, 2] += corner
-            view = transform(detector.detect(turned, min_size=min_size, threshold=threshold), back)
-            del turned
-            scores = view.scores / (view.scores + TURNED_ODDS * (1 - view.scores))
-            centres = view.boxes[:, :2] + view.boxes[:, 2:] / 2 - corner
-            inside = ((centres >= 0) & (centres <= piece.shape[::-1])).all(axis=1)
-            kept = inside & (scores >= threshold)
-            views.append(Detections(view.boxes, scores, view.landmarks)[kept])
+    for view in _turned_views(detect, grey, min_size):
+        scores = view.scores / (view.scores + TURNED_ODDS * (1 - view.scores))
+        views.append(Detections(view.boxes, scores, view.landmarks)[scores >= threshold])
     return _merge(views)
 
 
-def transform(found: Detections, matrix: Array) -> Detections:
+def enlarge(found: Detections, searched: Pixels, size: Sequence[int]) -> Detections:
+    """Carry detections from a reduced image to one of this width and height."""
+    return _transform(found, np.c_[np.diag(np.divide(size, searched.shape[1::-1])), [0, 0]])
+
+
+def _turned_views(
+    detect: Callable[..., Detections], grey: Pixels, min_size: float
+) -> Iterator[Detections]:
+    """Turn a large image in tiles, because turned whole it needs a far larger canvas."""
+    short, long = sorted(grey.shape)
+    side = min(max(5 * short // 2, SMALLEST_TILE), LARGEST_TILE)
+    overlap, max_size = min(short, TILE_OVERLAP), None
+    if long > side and short > TILE_OVERLAP:
+        # Objects that a tile might cut are large enough to be found in a reduced image.
+        max_size = TILE_OVERLAP / 2
+        small = cv2.resize(grey, None, fx=1 / 8, fy=1 / 8, interpolation=cv2.INTER_AREA)
+        for view in _turned_views(detect, cast(Pixels, small), max(min_size, max_size) / 8):
+            yield enlarge(view, cast(Pixels, small), grey.shape[::-1])
+        if min_size >= max_size:
+            return
+    starts = (range(0, max(length - overlap, 1), side - overlap) for length in grey.shape)
+    for top, left, degrees in product(*starts, TURNS):
+        tile = grey[top : top + side, left : left + side]
+        turned, back = _turn(tile, degrees)
+        back[:, 2] += left, top
+        view = _transform(detect(turned, min_size=min_size, max_size=max_size), back)
+        centres = view.boxes[:, :2] + view.boxes[:, 2:] / 2 - (left, top)
+        yield view[np.flatnonzero(((centres >= 0) & (centres <= tile.shape[::-1])).all(axis=1))]
+
+
+def _transform(found: Detections, matrix: Array) -> Detections:
     """Apply a 2×3 affine map. A box becomes the bounds of the ellipse that it holds."""
     linear, shift = matrix[:, :2].T, matrix[:, 2]
     centres = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) @ linear + shift
@@ -56,17 +81,6 @@ def transform(found: Detections, matrix: Array) -> Detections:
     if found.landmarks is None:
         return Detections(boxes, found.scores)
     return Detections(boxes, found.scores, (found.landmarks @ linear + shift).astype(np.float32))
-
-
-def _pieces(grey: Pixels) -> Iterator[tuple[Pixels, tuple[int, int]]]:
-    """Cut a panorama into overlapping pieces: turned whole, it needs its length squared."""
-    short, long = sorted(grey.shape)
-    length = max(5 * short // 2, SHORTEST_PIECE)
-    for start in range(0, max(long - short, 1), length - short):
-        if grey.shape[1] == long:
-            yield grey[:, start : start + length], (start, 0)
-        else:
-            yield grey[start : start + length], (0, start)
 
 
 def _turn(grey: Pixels, degrees: int) -> tuple[Pixels, Array]:

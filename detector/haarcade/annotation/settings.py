@@ -13,7 +13,7 @@ class Settings:
     model: str
     fingerprint: str
     preset: str
-    min_size: int
+    min_size: float
     threshold: float
     rotate_photos: bool
     rotate_videos: bool
@@ -35,5 +35,12 @@ class Settings:
     def search_key(self, video: bool) -> str:
         """Everything but the file itself that decides what is found in it."""
         rotate = self.rotate_videos if video else self.rotate_photos
-        parts = REVISION, self.fingerprint, self.preset, self.min_size, self.threshold, rotate
+        parts = (
+            REVISION,
+            self.fingerprint,
+            self.preset,
+            float(self.min_size),
+            self.threshold,
+            rotate,
+        )
         return " ".join(map(str, parts))

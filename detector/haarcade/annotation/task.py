@@ -22,6 +22,8 @@ class Task(NamedTuple):
     settings: Settings
     staging: Staging
     threads: int
+    neighbours: int
+    """How many files share those threads at once."""
 
     @property
     def key(self) -> str:

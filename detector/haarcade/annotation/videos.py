@@ -28,7 +28,7 @@ def annotate_video(task: Task, detector: Detector) -> tuple[Findings, list[Stage
     def search_frame(frame: Frame) -> Detections:
         task.staging.check_running()
         rotate = settings.rotate_videos
-        return search(detector, frame.pixels, settings.min_size, settings.near_miss, rotate)
+        return search(detector, frame.pixels, settings.min_size, settings.near_miss, rotate, 1)
 
     with (
         open_video(Path(task.source.path), task.threads) as video,

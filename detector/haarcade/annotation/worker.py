@@ -42,13 +42,11 @@ def cause_of(error: Exception, task: Task) -> str:
 
 def _attempt(task: Task) -> Outcome:
     task.staging.check_running()
-    settings, is_video = task.settings, task.source.is_video
+    settings = task.settings
     with _loading:
-        # A video spreads its frames over the threads, and a photo its scan.
-        threads = 1 if is_video else task.threads
-        detector = _detector(settings.model, settings.fingerprint, settings.preset, threads)
+        detector = _detector(settings.model, settings.fingerprint, settings.preset)
     try:
-        if is_video:
+        if task.source.is_video:
             from haarcade.annotation.videos import annotate_video  # PyAV is slow to import.
 
             findings, staged = annotate_video(task, detector)
@@ -63,8 +61,8 @@ def _attempt(task: Task) -> Outcome:
 
 
 @lru_cache(maxsize=4)
-def _detector(model: str, fingerprint: str, preset: str, threads: int) -> Detector:
-    detector = Detector(model, preset=preset, threads=threads)
+def _detector(model: str, fingerprint: str, preset: str) -> Detector:
+    detector = Detector(model, preset)
     if detector.fingerprint != fingerprint:
         raise ModelError(f"{model}: the model differs from the one that the run began with")
     return detector

@@ -73,6 +73,10 @@ def save_picture(pixels: Pixels, path: Path, encoding: Encoding) -> None:
     else:
         picture = Image.frombytes("RGB", pixels.shape[1::-1], pixels.data, "raw", "BGR")
     picture.save(path, encoding.format, **encoding.options)
+    # Pillow does not notice when the disk fills during its last write. One more write does.
+    with path.open("ab", buffering=0) as file:
+        file.write(b"\0")
+        file.truncate(file.tell() - 1)
 
 
 def shrink(pixels: Pixels, longest_side: int) -> Pixels:

@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 from haarcade import Detector, annotate
+from haarcade.annotation import search
 from haarcade.errors import UsageError
 from haarcade.media.images import read_image
 
@@ -40,6 +41,22 @@ def test_rotate_covers_a_panorama(tmp_path, out, portrait, read_boxes, degrees):
     (boxes,) = read_boxes(out).values()
     along = np.sort([centre(box)[int(degrees == 90)] for box in boxes[:10]])
     assert np.diff(along) == pytest.approx([256] * 9, abs=20)
+
+
+def test_rotate_finds_small_and_large_faces_across_tiles(
+    tmp_path, out, portrait, face, read_boxes, monkeypatch
+):
+    monkeypatch.setattr(search, "LARGEST_TILE", 1024)
+    photo = Image.new("RGB", (1900, 1200))
+    photo.paste(portrait.resize((256 * 6, 192 * 6)))
+    corner = 1600, 950
+    photo.paste(portrait, corner)
+    photo.rotate(180).save(tmp_path / "a.bmp")
+    annotate(tmp_path / "a.bmp", out, rotate=True, images=False, min_size=56)
+    (boxes,) = read_boxes(out).values()
+    for place, height in (centre(face) * 6, face[3] * 6), (centre(face) + corner, face[3]):
+        near = [box for box in boxes if np.hypot(*centre(box) + place - photo.size) < height / 4]
+        assert [box[3] for box in near] == pytest.approx([height], rel=0.3)
 
 
 def test_a_reduced_decode_reports_full_size_boxes(

@@ -1,11 +1,12 @@
 import io
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from PIL import Image, ImageCms, JpegImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
-from haarcade.media.copies import encoding_of, save_picture, shrink
+from haarcade.media.copies import Encoding, encoding_of, save_picture, shrink
 from haarcade.media.images import open_image, read_image
 
 DATE = "2019:05:06 07:08:09"
@@ -66,6 +67,18 @@ def test_only_the_first_picture_is_copied(tmp_path, photo, kind):
     photo.save(tmp_path / "a", kind, save_all=True, append_images=[photo.rotate(180)])
     with Image.open(copy_of(tmp_path / "a")) as copy:
         assert getattr(copy, "n_frames", 1) == 1
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "GIF", "WEBP"])
+def test_running_out_of_room_in_the_last_bytes_is_noticed(tmp_path, photo, kind):
+    resource = pytest.importorskip("resource")
+    path, pixels, encoding = tmp_path / "a", np.array(photo), Encoding(kind, {})
+    save_picture(pixels, path, encoding)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="too large"), ExitStack() as restore:
+        restore.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size - 10, limits[1]))
+        save_picture(pixels, path, encoding)
 
 
 def test_a_video_appended_to_a_jpeg_is_left_behind(tmp_path, photo):
