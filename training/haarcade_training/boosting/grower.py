@@ -11,7 +11,7 @@ from haarcade.errors import UsageError
 from haarcade.threads import map_threads, thread_count
 from haarcade_training.boosting import histograms
 from haarcade_training.boosting.binning import Binned, Features, quantise
-from haarcade_training.boosting.histograms import LANES, ClassSamples, TargetSamples
+from haarcade_training.boosting.histograms import LANES, ClassSamples, TargetSamples, zero_vectors
 from haarcade_training.boosting.tree import MAX_DEPTH
 
 _TOTAL_WEIGHT = 2**30
@@ -82,7 +82,7 @@ class Grower:
     def split_targets(self, targets: Array, weights: Array) -> Splits:
         rows = np.flatnonzero(weights).astype(np.uint32)
         firsts = range(0, targets.shape[1], LANES - 1)
-        tables = _aligned_zeros(len(firsts) * len(targets)).reshape(len(firsts), -1, LANES)
+        tables = zero_vectors(len(firsts) * len(targets)).reshape(len(firsts), -1, LANES)
         tables[:, :, 0] = weights
         # In any units, the squares of sums must neither overflow nor vanish in float32.
         scale = weights / (max(targets.max(), -targets.min()) or 1.0)
@@ -127,10 +127,3 @@ class Grower:
         # Across empty bins the gain stays the same. The middle leaves a margin on both sides.
         tied = int((gains[best, threshold:] != gains[best, threshold]).argmax())
         return tried[best], threshold + (tied - 1) // 2
-
-
-def _aligned_zeros(vectors: int) -> Array:
-    """Float32 that starts on a cache line, so that no vector straddles two."""
-    space = np.zeros((vectors + 1) * LANES, np.float32)
-    start = -(space.ctypes.data // space.itemsize) % LANES
-    return space[start : start + vectors * LANES]

@@ -3,12 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from haarcade.arrays import Array, Floats, Pixels
 from haarcade.kernels.compiler import inlined, kernel
+from haarcade.kernels.lanes import load, store
 
 GROUP = 4
 """Features summed in one pass, which share the loads of each sample's weight and leaf."""
@@ -40,22 +38,12 @@ class TargetSamples(NamedTuple):
     smoothing: float
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_lanes(_: Any, sums: Any, at: Any, values: Any, start: Any) -> Any:
-    """sums[at : at + LANES] += values[start : start + LANES], as one vector operation."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def vector_at(argument: int) -> Any:
-            array = context.make_array(signature.args[argument])
-            first = array(context, builder, arguments[argument]).data
-            address = builder.gep(first, [arguments[argument + 1]])
-            return builder.bitcast(address, ir.VectorType(ir.FloatType(), LANES).as_pointer())
-
-        target, source = vector_at(0), vector_at(2)
-        total = builder.fadd(builder.load(target, align=4), builder.load(source, align=4))
-        builder.store(total, target, align=4)
-
-    return types.void(sums, at, values, start), generate
+@kernel
+def zero_vectors(count: int) -> Floats:
+    """Flat, and starting on a cache line, so that no vector straddles two."""
+    space = np.zeros((count + 1) * LANES, np.float32)
+    start = -(np.int64(space.ctypes.data) // 4) % LANES
+    return space[start : start + count * LANES]
 
 
 @kernel
@@ -124,7 +112,7 @@ def _add_target_gains(sums: Floats, first: int, smoothing: float, gains: Floats)
     """Rate the thresholds of one leaf and feature, whose histogram starts at `first`."""
     last = first + (len(gains) - 1) * LANES
     for at in range(first, last, LANES):
-        _add_lanes(sums, at + LANES, sums, at)
+        store(sums, at + LANES, load(sums, at + LANES, LANES) + load(sums, at, LANES))
     total = sums[last : last + LANES]
     for code in range(len(gains)):
         part = sums[first + code * LANES :]
@@ -140,8 +128,10 @@ def _add_target_gains(sums: Floats, first: int, smoothing: float, gains: Floats)
 def _sum_targets(group: Any, rows: Array, table: Floats, sums: Floats) -> None:
     for sample in range(len(rows)):
         row = np.int64(rows[sample])
+        values = load(table, row * LANES, LANES)
         for member in range(GROUP):
-            _add_lanes(sums, (member * ROW + group[member][row]) * LANES, table, row * LANES)
+            at = (member * ROW + group[member][row]) * LANES
+            store(sums, at, load(sums, at, LANES) + values)
 
 
 @kernel
@@ -149,8 +139,7 @@ def rate_target_splits(
     codes: Pixels, features: Array, samples: TargetSamples, gains: Floats
 ) -> None:
     """Add to `gains`, [features, bins], how far each split lowers the squared error."""
-    space = np.zeros((GROUP * ROW + 1) * LANES, np.float32)
-    sums = space[-(np.int64(space.ctypes.data) // 4) % LANES :]
+    sums = zero_vectors(GROUP * ROW)
     for first in range(0, len(features), GROUP):
         group = _group(codes, features, first)
         for leaf in range(len(samples.leaf_starts) - 1):

@@ -87,7 +87,7 @@ class ClassicTrainer:
 
         def ticker(activity: str) -> Callable[[], None]:
             # Later stages have more trees, and their false alarms take longer to find.
-            status = Status(activity, (len(stages) / self.stages) ** 3)
+            status = Status(activity, (len(stages) / self.stages) ** 1.5)
             return lambda: report(status)
 
         objects = sum(photo.object_count for photo in training)
