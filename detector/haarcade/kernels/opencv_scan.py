@@ -13,6 +13,7 @@ from haarcade.kernels.compiler import inlined, kernel
 from haarcade.kernels.lanes import bit_count, copy_transposed, gather, load, lowest_bit, store
 from haarcade.kernels.opencv_stage import CORNERS, LANES, Nodes, normalise, signed_bits, stage_sums
 from haarcade.kernels.opencv_tile import SQUARES, Layout, Rows, Tile, integrate_tile
+from haarcade.kernels.tickets import take_ticket
 
 TILE_WIDTH = 256
 TILE_HEIGHT = 128
@@ -205,6 +206,7 @@ def _scan_tile(
 def scan_bands(
     grey: Array,
     bands: Array,
+    tickets: Array,
     nodes: Nodes,
     packing: Packing,
     layout: Layout,
@@ -215,10 +217,15 @@ def scan_bands(
     """Return a row of level, y, x and the last stage's sum for each window that passes.
 
     A band is a level's index, width, height and step, then its top row and number of rows.
+    Threads that share `tickets` share out the bands.
     Unless `depths` is empty, all bands are of one level, and it gets each window's share of stages.
     """
     found, length = np.empty((64, 4)), 0
-    for band in bands:
+    for _ in range(len(bands)):
+        ticket = take_ticket(tickets)
+        if ticket >= len(bands):
+            break
+        band = bands[ticket]
         level, width, step = band[0], band[1], band[3]
         across = width + 1 - layout.window_width
         for left in range(0, across, TILE_WIDTH):

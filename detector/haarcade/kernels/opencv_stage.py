@@ -12,6 +12,8 @@ LANES = 16
 CORNERS = 16
 """Places that a node has in `Nodes.corners`: LBP uses them all, Haar four a rectangle."""
 ROOT = -1
+SHARED_EDGE, TWO_RECTANGLES, THREE_RECTANGLES = range(3)
+"""A Haar node's shape. With a shared edge, its two rectangles start with the same two corners."""
 
 
 class Nodes(NamedTuple):
@@ -24,6 +26,7 @@ class Nodes(NamedTuple):
     stage_thresholds: Array
     corners: Array
     """int32: for each layout and node, the distances from a window's place to its corners."""
+    shapes: Array
     haar: Array
     """N×4 float32: three weights and the threshold."""
     codes: Array
@@ -52,9 +55,13 @@ def _corner(sums: Array, place: int, corners: Array, index: int) -> Vector:
 
 
 @inlined
+def _edge(sums: Array, place: int, corners: Array, at: int) -> Vector:
+    return _corner(sums, place, corners, at) - _corner(sums, place, corners, at + 1)
+
+
+@inlined
 def _rectangle(sums: Array, place: int, corners: Array, at: int) -> Vector:
-    upper = _corner(sums, place, corners, at) - _corner(sums, place, corners, at + 1)
-    return upper - (_corner(sums, place, corners, at + 2) - _corner(sums, place, corners, at + 3))
+    return _edge(sums, place, corners, at) - _edge(sums, place, corners, at + 2)
 
 
 @inlined
@@ -76,10 +83,13 @@ def normalise(
 def _haar_goes_left(
     nodes: Nodes, node: int, sums: Array, place: int, at: int, factors: Vector
 ) -> Vector:
-    corners, row = nodes.corners, np.uint64(node)
-    value = convert(_rectangle(sums, place, corners, at), np.float32) * nodes.haar[row, 0]
-    value += convert(_rectangle(sums, place, corners, at + 4), np.float32) * nodes.haar[row, 1]
-    if nodes.haar[row, 2] != 0:
+    corners, row, shape = nodes.corners, np.uint64(node), _scalar(nodes.shapes, node)
+    edge = _edge(sums, place, corners, at)
+    value = convert(edge - _edge(sums, place, corners, at + 2), np.float32) * nodes.haar[row, 0]
+    if shape != SHARED_EDGE:
+        edge = _edge(sums, place, corners, at + 4)
+    value += convert(edge - _edge(sums, place, corners, at + 6), np.float32) * nodes.haar[row, 1]
+    if shape == THREE_RECTANGLES:
         value += convert(_rectangle(sums, place, corners, at + 8), np.float32) * nodes.haar[row, 2]
     return value * factors < nodes.haar[row, 3]
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -20,6 +21,8 @@ _Image = ImageInput | cv2.UMat | None
 _Size = Sequence[int] | None
 _NOTHING = Clusters(np.zeros((0, 4), np.int32), np.zeros(0, np.int32), np.zeros(0))
 _NATIVE_WINDOW = 24, 24
+# The frames of a video all ask for the same plan.
+_plan_levels = lru_cache(maxsize=16)(plan_levels)
 
 
 class CascadeClassifier:
@@ -115,7 +118,7 @@ class CascadeClassifier:
         if isinstance(model, Detector):
             return _detect_native(model, grey, least, most, threads).clip(width, height), 1
         factor = 1.1 if scale_factor is None else float(scale_factor)
-        levels = plan_levels((width, height), model.window, factor, least, most)
+        levels = _plan_levels((width, height), model.window, factor, least, most)
         windows = model.scan(grey, levels, threads)
         found = group(windows.boxes, windows.sums, 3 if min_neighbours is None else min_neighbours)
         return found.clip(width, height), model.stage_count

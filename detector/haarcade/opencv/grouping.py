@@ -28,7 +28,7 @@ class Clusters(NamedTuple):
 
     def clip(self, width: int, height: int) -> "Clusters":
         """Cut the boxes to the image, which rounding can make them overhang."""
-        corner = self.boxes[:, :2].clip(0)
+        corner = np.maximum(self.boxes[:, :2], 0)
         far = np.minimum(self.boxes[:, :2] + self.boxes[:, 2:], (width, height))
         boxes = np.hstack([corner, far - corner]).astype(np.int32)
         return self._replace(boxes=boxes).select((far > corner).all(1))
@@ -49,10 +49,10 @@ def cluster(boxes: Array, weights: Array, min_neighbours: int, eps: float) -> Cl
     roots = np.arange(len(boxes))
     link_similar(placed, keys, eps, roots)
 
-    members = np.argsort(roots, kind="stable")
-    starts = np.flatnonzero(np.diff(roots[members], prepend=-1))
-    members = order[members]
-    counts = np.diff(starts, append=len(boxes))
+    members = order[roots.argsort()]
+    counts = np.bincount(roots)
+    counts = counts[counts > 0]
+    starts = counts.cumsum() - counts
     totals = np.add.reduceat(boxes[members], starts, dtype=np.int64).astype(np.float32)
     means = np.rint(totals * (1 / counts.astype(np.float32))[:, None]).astype(np.int32)
     best = np.maximum.reduceat(weights[members], starts)

@@ -13,7 +13,8 @@ from haarcade.errors import ModelError
 from haarcade.opencv.cascade import CODE_WORDS, Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
 
 MAX_BYTES = 32 << 20
-MAX_TAGS = 2_000_000
+MAX_TAGS = 1_000_000
+MAX_NODES = 100_000
 MAX_DEPTH = 64
 
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -139,6 +140,11 @@ def _cascade(root: Element) -> Cascade:
     read_feature: Callable[[Element], HaarSplit | LbpSplit]
     read_feature, row_size = (_lbp_feature, 3 + CODE_WORDS) if kind == "LBP" else (_haar_feature, 4)
     features: list[HaarSplit | LbpSplit] = _each(root, "features", "feature", read_feature)
+    # A tree has one more leaf than nodes.
+    sizes = [len(_split_text(leaves)) - 1 for leaves in root.iter("leafValues")]
+    if sum(max(size, 0) for size in sizes) > MAX_NODES:
+        raise ModelError(f"it has more than {MAX_NODES:,} nodes")
+    only_stumps = max(sizes, default=1) == 1
 
     def read_tree(tree: Element) -> Node:
         words = _words(tree, "internalNodes")
@@ -155,7 +161,9 @@ def _cascade(root: Element) -> Cascade:
                 split = LbpSplit(split.cell, [int(w) for w in words[start + 3 : start + row_size]])
             children = [c if c > 0 else _pick(leaves, -c, "leaf") for c in (left, right)]
             rows.append((split, children[0], children[1]))
-        return _link(rows)
+        linked = _link(rows)
+        # In a cascade of stumps alone, OpenCV takes the leaves in order, whatever the indices say.
+        return Node(linked.split, leaves[0], leaves[1]) if only_stumps else linked
 
     def read_stage(stage: Element) -> Stage:
         threshold = float(_word(stage, "stageThreshold"))

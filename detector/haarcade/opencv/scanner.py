@@ -1,6 +1,6 @@
 """Finding every window that an OpenCV cascade accepts: the work is split and the kernel called."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +17,9 @@ from haarcade.opencv.tables import build_tables
 from haarcade.threads import map_threads
 
 _CACHE_LINE = 64
-_JOBS_PER_THREAD = 4
-# In windows. Smaller jobs are not worth a hand-over, and larger ones would hold up Ctrl-C.
-_SMALLEST_JOB, _LARGEST_JOB = 10_000, 4_000_000
+# Fewer windows are not worth waking a thread, and longer calls would hold up Ctrl-C.
+_WINDOWS_PER_THREAD = 20_000
+_PIXELS_PER_CALL = 20_000_000
 _NO_DEPTHS = np.zeros((0, 0), np.float32)
 
 
@@ -50,14 +50,14 @@ class Scanner:
         return int(down @ across)
 
     def scan(self, grey: Pixels, levels: Levels, threads: int = 1) -> Windows:
-        bands = self._bands(levels)
-        work = np.cumsum(bands[:, 1] * bands[:, 5] // bands[:, 3] ** 2)
-        total = int(work[-1]) if len(work) else 0
-        share = total // (_JOBS_PER_THREAD * threads) if threads > 1 else total
-        share = min(max(share, _SMALLEST_JOB), _LARGEST_JOB)
-        jobs = np.split(bands, np.flatnonzero(np.diff((work - 1) // share)) + 1)
-        grey = _checked(grey)
-        found = np.concatenate(map_threads(lambda job: self._run(grey, job), jobs, threads))
+        grey, bands = _checked(grey), self._bands(levels)
+        threads = min(threads, 1 + self.count(levels) // _WINDOWS_PER_THREAD)
+        batch = threads * max(_PIXELS_PER_CALL // (TILE_HEIGHT * grey.shape[1]), 4)
+        parts = [np.empty((0, 4))]
+        for first in range(0, len(bands), batch):
+            work = partial(self._run, grey, bands[first : first + batch])
+            parts += map_threads(work, [np.zeros(1, np.int64)] * threads, threads)
+        found = np.concatenate(parts)
 
         level, y, x = found[:, :3].T.astype(np.int64)
         order = np.argsort((level * grey.shape[0] + y) * grey.shape[1] + x, kind="stable")
@@ -73,7 +73,7 @@ class Scanner:
         maps = [np.zeros(shape, np.float32) for shape in zip(*self._grids(levels), strict=True)]
 
         def fill(level: int) -> None:
-            self._run(grey, bands[bands[:, 0] == level], maps[level])
+            self._run(grey, bands[bands[:, 0] == level], np.zeros(1, np.int64), maps[level])
 
         map_threads(fill, range(len(maps)), threads)
         return maps
@@ -89,8 +89,10 @@ class Scanner:
                 bands.append((level, width, height, step, top, min(rows - top, TILE_HEIGHT)))
         return np.array(bands, np.int64).reshape(-1, 6)
 
-    def _run(self, grey: Pixels, bands: Array, depths: Floats = _NO_DEPTHS) -> Array:
-        layout = self._layout
+    def _run(
+        self, grey: Pixels, bands: Array, tickets: Array, depths: Floats = _NO_DEPTHS
+    ) -> Array:
+        layout, nodes = self._layout, self._nodes
         rows = Rows(
             blended=np.empty(grey.shape[1] + RUN, np.uint16),
             taps=np.empty((2, layout.pitch), np.int32),
@@ -103,11 +105,11 @@ class Scanner:
             blocks=np.empty(TILE_HEIGHT * TILE_WIDTH // LANES, np.int64),
             copy=_aligned(int(self._packing.run_places.max()) + LANES, np.int32),
             members=np.zeros(LANES, np.int32),
-            ways=np.empty(2 * len(self._nodes.ways_in) + 1, np.uint16),
+            ways=np.empty(2 * len(nodes.ways_in) + 1, np.uint16),
             skips=np.empty(TILE_HEIGHT, np.int64),
         )
         scratch.ways[0] = 0xFFFF  # Every lane reaches a root.
-        return scan_bands(grey, bands, self._nodes, self._packing, layout, rows, scratch, depths)
+        return scan_bands(grey, bands, tickets, nodes, self._packing, layout, rows, scratch, depths)
 
 
 @lru_cache(maxsize=8)

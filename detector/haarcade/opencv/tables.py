@@ -4,11 +4,21 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.kernels.opencv_scan import TILE_HEIGHT, TILE_WIDTH, Packing
-from haarcade.kernels.opencv_stage import CORNERS, LANES, ROOT, Nodes
+from haarcade.kernels.opencv_stage import (
+    CORNERS,
+    LANES,
+    ROOT,
+    SHARED_EDGE,
+    THREE_RECTANGLES,
+    TWO_RECTANGLES,
+    Nodes,
+)
 from haarcade.kernels.opencv_tile import RUN, SQUARES, SUMS, TILTED, Layout
 from haarcade.opencv.cascade import Cascade, HaarSplit, LbpSplit, Node, Rectangle
 
 _STAGE_SLACK = np.float32(1e-5)
+# Orders of a rectangle's corners that give the same sum, each with another edge first.
+_SAME_SUM_ORDERS = (0, 1, 2, 3), (0, 2, 1, 3), (3, 2, 1, 0), (3, 1, 2, 0)
 # Measured costs, in units of one Haar node on one block that was left in place.
 _COPIED_RUN_COST = 3.5
 _COPIED_NODE_COST = 0.7
@@ -28,10 +38,7 @@ def build_tables(cascade: Cascade) -> tuple[Nodes, Packing, Layout]:
     kinds = np.array([TILTED if getattr(split, "tilted", False) else SUMS for split in splits])
     layout = _layout(cascade, 1 + int(max(kinds.max(), SUMS if cascade.is_lbp else SQUARES)))
 
-    # A rectangle that a feature lacks has four equal corners and no weight.
-    points = [
-        (corners + corners[:1] * CORNERS)[:CORNERS] for corners in (s.corners() for s in splits)
-    ]
+    shapes, points = zip(*map(_shape, splits), strict=True)
     x, y = np.array([value for row in points for point in row for value in point]).reshape(-1, 2).T
     rows = np.repeat(kinds, CORNERS) * layout.plane + y * layout.pitch
     tiled = np.array([rows + x, rows + x // 2 + x % 2 * layout.odd])
@@ -51,6 +58,7 @@ def build_tables(cascade: Cascade) -> tuple[Nodes, Packing, Layout]:
         np.array(stage_starts),
         thresholds.astype(np.float64),
         np.concatenate([*tiled, slots * LANES]).astype(np.int32),
+        np.array(shapes, np.uint8),
         haar,
         codes,
         np.array(leaves, np.float32).astype(np.float64),
@@ -77,6 +85,16 @@ def _flatten(cascade: Cascade) -> tuple[list[Node], list[int], list[int]]:
             add(tree, ROOT)
         stage_starts.append(len(flat))
     return flat, ways_in, stage_starts
+
+
+def _shape(split: HaarSplit | LbpSplit) -> tuple[int, list[tuple[int, int]]]:
+    """Return the node's shape and its sixteen corners, repeated where it has fewer."""
+    corners = split.corners()
+    shape = THREE_RECTANGLES if len(corners) > 8 else TWO_RECTANGLES
+    for a, b, c, d in _SAME_SUM_ORDERS if len(corners) == 8 else ():
+        if corners[a] == corners[a + 4] and corners[b] == corners[b + 4]:
+            return SHARED_EDGE, [corners[i] for i in (a, b, c, d, a, b, c + 4, d + 4)] * 2
+    return shape, (corners * 4)[:CORNERS]
 
 
 def _layout(cascade: Cascade, planes: int) -> Layout:

@@ -62,6 +62,15 @@ def test_lenient_cascades_match_opencv_up_to_the_edges(kind, depth, tmp_path):
 
 
 @needs_opencv_4
+@pytest.mark.parametrize("depth", [1, 2])
+def test_swapped_leaves_are_read_as_opencv_reads_them(depth, photos, tmp_path):
+    content = to_xml(random_cascade(np.random.default_rng(0), "lbp", (12, 12), depth))
+    assert b">0 -1 " in content
+    (tmp_path / "a.xml").write_bytes(content.replace(b">0 -1 ", b">-1 0 "))
+    assert_same(tmp_path / "a.xml", [(photos[0][:150, :150], {})])
+
+
+@needs_opencv_4
 def test_results_have_the_types_that_opencv_gives(photos):
     model = cv2.data.haarcascades + "haarcascade_frontalface_default.xml"
     ours, theirs = CascadeClassifier(model), cv2.CascadeClassifier(model)

@@ -102,6 +102,8 @@ def test_the_limits_of_size_and_depth():
         read_cascade(FILES["haar"] + b" " * reader.MAX_BYTES, "big.xml")
     with pytest.raises(ModelError, match="tags"):
         read_cascade(b"<opencv_storage>" + b"<a>" * reader.MAX_TAGS, "nested.xml")
+    with pytest.raises(ModelError, match="nodes"):
+        read_cascade(FILES["haar"].replace(b"0.75 ", b"1 " * (reader.MAX_NODES + 1)), "many.xml")
     tree = 0.0
     for depth in range(reader.MAX_DEPTH + 1):
         tree = Node(EDGE, tree, float(depth))

@@ -14,7 +14,7 @@ needs_stock = pytest.mark.skipif(not STOCK.exists(), reason="needs OpenCV 4's mo
 
 @pytest.fixture(scope="module")
 def search():
-    return XmlSearch(to_xml(random_cascade(np.random.default_rng(1), "lbp", (12, 18), 1, 9)), "a")
+    return XmlSearch(to_xml(random_cascade(np.random.default_rng(1), "lbp", (12, 18), 1, 6)), "a")
 
 
 @pytest.fixture(scope="module")
