@@ -32,7 +32,8 @@ def examine() -> Iterator[Finding]:
     yield Finding("haarcade", metadata.version("haarcade"))
     yield Finding("python", f"{platform.python_version()} on {platform.platform()}")
     checks: tuple[Callable[[], Iterator[Finding]], ...]
-    checks = (_libraries, _opencv, _processor, _cache, _display, _cameras)
+    # OpenCV must load before PyAV: see haarcade.live.
+    checks = (_opencv, _libraries, _processor, _cache, _display, _cameras)
     for check in checks:
         try:
             yield from check()

@@ -21,11 +21,11 @@ class Region(NamedTuple):
     top: int
     right: int
     bottom: int
-    min_size: int
-    max_size: int | None
+    min_size: float
+    max_size: float | None
 
 
-def close_up(box: Floats, min_size: int) -> Region:
+def close_up(box: Floats, min_size: float) -> Region:
     x, y, width, height = box.tolist()
     margin = CLOSE_UP_MARGIN * height
     smallest = max(min_size, int(height / CLOSE_UP_RATIO))

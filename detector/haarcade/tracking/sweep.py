@@ -25,10 +25,10 @@ REFRESH = 15
 class Sweep:
     """Starts from a frame that was searched whole."""
 
-    def __init__(self, grey: Pixels, min_size: int) -> None:
+    def __init__(self, grey: Pixels, min_size: float) -> None:
         height, width = grey.shape
         small = round(SMALL_UP_TO * min_size)
-        self._cell = max(4, min_size // 3)
+        self._cell = max(4, int(min_size / 3))
         self._parts = [Region(0, 0, width, height, round(LARGE_FROM * min_size), None)]
         length = max(width, height)
         # Neighbours share the room of one object, which is thus whole in one of them.

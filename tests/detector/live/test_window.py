@@ -66,7 +66,8 @@ class App:
         return subprocess.run(command, env=self.environment, capture_output=True, text=True).stdout
 
     def press(self, key):
-        self.run("xdotool", "key", key)
+        # OpenCV keeps only the last of the keys pressed within one frame.
+        self.run("xdotool", "key", key, "sleep", "0.3")
 
     def lines(self):
         log = self.folder / "log.jsonl"
@@ -112,10 +113,7 @@ def test_every_key(start):
     snapshot = wait_until(lambda: list(app.folder.glob("haarcade-*.png")))[0]
     assert green_columns(cv2.imread(str(snapshot))).max() < 320
     frames = len(app.lines())
-    for _ in range(3):
-        app.press("d")
-
-    app.shows(masked)
+    wait_until(lambda: masked(app.screen()) or app.press("d"))
     assert len(app.lines()) == frames
     app.press("space")
     wait_until(lambda: len(app.lines()) > frames)
