@@ -132,6 +132,6 @@ def test_progress_comes_while_a_round_is_busy(run, monkeypatch, capsys):
     monkeypatch.setattr(progress, "INTERVAL_SECONDS", 0.02)
     run(pause=0.3)
     lines = [line for line in capsys.readouterr().err.splitlines() if line.endswith(" left")]
-    assert len(lines) > 2 and "Boosting | hit rate 0.990, false-alarm rate 0.5 | " in lines[0]
+    assert len(lines) > 2 and "Boosting | hit rate 0.990, false-alarm rate 0.25 | " in lines[0]
     run(restart=True, quiet=True)
     assert capsys.readouterr() == ("", "")

@@ -12,6 +12,7 @@ from rich.text import Text
 from haarcade_training.rounds import Round, Status
 
 INTERVAL_SECONDS = 3.0
+_LEAST_STEP = 0.004
 
 
 class Progress:
@@ -26,8 +27,8 @@ class Progress:
         )
         self._activity = "Starting"
         self._round: Round | None = None
-        self._first: tuple[float, float] | None = None
-        self._latest = (0.0, 0.0)
+        self._history: list[tuple[float, float]] = []
+        """When each share of the work was first reached."""
         self._began = time.monotonic()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -47,12 +48,12 @@ class Progress:
 
     def show(self, activity: str) -> None:
         self._activity = activity
-        self._first = self._round = None
+        self._round, self._history = None, []
 
     def update(self, status: Status) -> None:
         self._activity = status.activity[:1].upper() + status.activity[1:]
-        self._latest = (time.monotonic(), status.done)
-        self._first = self._first or self._latest
+        if not self._history or status.done > self._history[-1][1] + _LEAST_STEP:
+            self._history.append((time.monotonic(), status.done))
 
     def note_round(self, latest: Round) -> None:
         self._round = latest
@@ -62,10 +63,8 @@ class Progress:
         if latest := self._round:
             parts.append(describe_rates(latest))
         parts.append(f"{describe_time(time.monotonic() - self._began)} so far")
-        if (first := self._first) and self._latest[1] > first[1]:
-            # From this run's own pace: a resumed one starts part of the way through.
-            pace = (self._latest[0] - first[0]) / (self._latest[1] - first[1])
-            parts.append(f"about {describe_time(pace * (1 - self._latest[1]))} left")
+        if history := self._history[:]:
+            parts.append(_describe_time_left(history))
         return printable(" | ".join(parts))
 
     def _run(self) -> None:
@@ -79,6 +78,14 @@ class Progress:
                 self._stop.wait()
         while not self._stop.wait(INTERVAL_SECONDS):
             self.say(f"  {self.line()}")
+
+
+def _describe_time_left(history: list[tuple[float, float]]) -> str:
+    """Go by the pace of the latest half of this run: its start includes compiling."""
+    if len(history) < 3:
+        return "time left not yet known"
+    (then, was_done), (now, done) = history[(len(history) - 1) // 2], history[-1]
+    return f"about {describe_time((now - then) / (done - was_done) * (1 - done))} left"
 
 
 def printable(text: str) -> str:

@@ -19,7 +19,7 @@ from haarcade_training.rounds import Trainer
 def train(
     positives: PathLike,
     backgrounds: PathLike | Iterable[PathLike] = (),
-    output: PathLike = "model.haarcade",
+    output: PathLike = "model.npz",
     *,
     label: str | None = None,
     images: PathLike | None = None,

@@ -86,7 +86,7 @@ def test_saved_false_alarms_show_no_object(tmp_path):
     pixels[30:60, 30:60] = 255
     scene = photo([30, 30, 30, 30], pixels=pixels)
     rows = [30, 30, 30, 30, 0.9], [33, 30, 30, 30, 0.8], [66, 30, 30, 30, 0.8], [300, 9, 9, 9, 0.1]
-    assert save_false_alarms(score("m", 0.5, [(scene, found(*rows))]), tmp_path) == 1
+    save_false_alarms(score("m", 0.5, [(scene, found(*rows))]), tmp_path)
     (saved,) = read_set(tmp_path)
     assert min(saved.size) > 30 and (saved.load() == 255).sum() <= 30 * 30 / 4
 

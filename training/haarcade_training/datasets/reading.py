@@ -126,8 +126,8 @@ def _read_positives(
         return assemble(reader(finder, problems), finder, label, problems)
 
     if path.is_dir():
-        folder = _child(path, POSITIVE_FOLDERS)
-        crops = images_among(list_files(folder, skipped) if folder else files)
+        finder = ImageFinder(_child(path, POSITIVE_FOLDERS) or path, skipped=skipped)
+        crops = images_among(list_files(finder.root, skipped))
         vecs = [Path(file) for file in files if suffix_of(file) == ".vec"]
         if vecs and not crops:
             return [photo for vec in vecs for photo in read_vec(vec, window, problems)]

@@ -17,8 +17,8 @@ _MARGINS = (0.5, 0.25, 0.1)
 _MOST_OF_AN_OBJECT = 0.25
 
 
-def save_false_alarms(evaluation: Evaluation, folder: Path) -> int:
-    """Write the false alarms that the default or suggested threshold passes; return how many."""
+def save_false_alarms(evaluation: Evaluation, folder: Path) -> set[str]:
+    """Write the false alarms that the default or suggested threshold passes; return the names."""
     threshold = min(evaluation.default_threshold, evaluation.suggested_threshold)
     cases = [case for case in evaluation.strongest_false_alarms() if case.score >= threshold]
     by_photo = sorted(cases[:MOST_SAVED], key=lambda case: id(case.photo))
@@ -32,7 +32,7 @@ def save_false_alarms(evaluation: Evaluation, folder: Path) -> int:
                 # Named by content, so that runs add to one folder and replace nothing.
                 names.add(name := f"{hashlib.sha256(content).hexdigest()[:16]}.png")
                 write_atomically(folder / name, content)
-    return len(names)
+    return names
 
 
 def _clear_region(case: Case) -> Array | None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from haarcade.detection.detector import Detector
-
 from haarcade.errors import UsageError
 from haarcade.threads import thread_count
 from haarcade_training.datasets.problems import Problems
@@ -73,9 +72,9 @@ def compare(
         if output is not None:
             write_evaluation_report(Path(output), os.fspath(labelled), evaluations, at)
         if false_alarms is not None:
-            saved = sum(save_false_alarms(each, Path(false_alarms)) for each in evaluations)
+            saved = {name for e in evaluations for name in save_false_alarms(e, Path(false_alarms))}
             progress.say(
-                f"Saved {counted(saved, 'false alarm')} in {os.fspath(false_alarms)}. "
+                f"Saved {counted(len(saved), 'false alarm')} in {os.fspath(false_alarms)}. "
                 "Before training on them, remove any that show the object."
             )
     return evaluations

@@ -99,5 +99,7 @@ def fit_convention(results: Iterable[tuple[Array, Array, Photo]]) -> Convention:
             found = boxes[np.where(near, scores[:, None], -np.inf).argmax(axis=0)[seen]]
             shifts = (objects[seen, :2] - found[:, :2]) / found[:, 2:]
             differences.append(np.hstack([shifts, objects[seen, 2:] / found[:, 2:]]))
-    typical = np.median(np.vstack(differences or [[0, 0, 1, 1]]), axis=0).astype(np.float64)
+    typical = np.median(np.vstack(differences or [np.array([0, 0, 1, 1])]), axis=0).astype(
+        np.float64
+    )
     return Convention(typical[:2], typical[2:])
