@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from haarcade.detection.detector import Detector
-
 from haarcade.errors import HaarcadeError, ModelError
 from haarcade.files import write_atomically
 from haarcade.threads import thread_count
@@ -99,7 +98,11 @@ class Job:
 
         snapshot = self._resume(inputs)
         if snapshot is None or snapshot.ending is None:
-            snapshot = self._grow(training, held_out, inputs, snapshot)
+            try:
+                snapshot = self._grow(training, held_out, inputs, snapshot)
+            except KeyboardInterrupt:
+                self.progress.say("Stopped. Run it again, without --restart, to carry on.")
+                raise
         ending = snapshot.ending or ""
         self.progress.say(ending)
 

@@ -196,6 +196,26 @@ def test_one_folder_with_both_kinds(tmp_path, positive, negative):
     assert marked.boxes.tolist() == [[2, 2, 10, 10]] and not marked.has_background
 
 
+def test_one_part_of_a_yolo_set_takes_nothing_from_the_others(tmp_path):
+    for part in ("train", "val"):
+        picture(tmp_path / f"images/{part}/1.png")
+        write(tmp_path / f"labels/{part}/1.txt", "0 .5 .5 .2 .25")
+    picture(tmp_path / "images/train/2.png")
+    expected = {"images/train/1.png": [[40, 30, 20, 20]], "images/train/2.png": []}
+    assert boxes_of(read_set(tmp_path / "labels/train")) == expected
+    with pytest.raises(DatasetError, match="these photos have labels in"):
+        read_set(tmp_path / "images/train")
+
+
+def test_no_image_is_both_object_and_background(tmp_path):
+    picture(tmp_path / "a/1.png")
+    picture(tmp_path / "other/1.png")
+    write(tmp_path / "bg.txt", "other/1.png")
+    assert [photo.object_count for photo in read_set(tmp_path)] == [1, 0]
+    write(tmp_path / "b.csv", "image,x,y,width,height\nother/1.png,1,1,9,9")
+    assert [photo.object_count for photo in read_set(tmp_path)] == [1]
+
+
 def test_background_lists(folder, monkeypatch):
     lines = ["\ufeff# mine", "", '"my photos\\a b.png"', "set/my photos/é.PNG ", "x/.DS_Store"]
     listing = write(folder / "lists/bg.txt", "\r\n".join(lines))

@@ -14,7 +14,8 @@ from haarcade.media.images import IMAGE_SUFFIXES
 from haarcade_training.datasets.labels import read_text
 
 LABEL_FOLDERS = frozenset({"annotations", "labels"})
-_LAYOUT_FOLDERS = LABEL_FOLDERS | {"images", "jpegimages", "", ".", ".."}
+IMAGE_FOLDERS = frozenset({"images", "jpegimages"})
+_LAYOUT_FOLDERS = LABEL_FOLDERS | IMAGE_FOLDERS | {"", ".", ".."}
 _STRAY_FOLDERS = frozenset({"__MACOSX", "@eaDir", "__pycache__", "index_files"})
 
 Key = tuple[str, ...]

@@ -10,6 +10,7 @@ from haarcade.media.images import IMAGE_SUFFIXES
 from haarcade_training.datasets.assembly import assemble
 from haarcade_training.datasets.coco import is_coco, read_coco
 from haarcade_training.datasets.finding import (
+    IMAGE_FOLDERS,
     LABEL_FOLDERS,
     ImageFinder,
     images_among,
@@ -34,7 +35,7 @@ PathLike = str | os.PathLike[str]
 Reader = Callable[[ImageFinder, Problems], list[Entry]]
 
 POSITIVE_FOLDERS = ("p", "pos", "positive", "positives")
-NEGATIVE_FOLDERS = ("n", "neg", "negative", "negatives")
+NEGATIVE_FOLDERS = ("n", "neg", "negative", "negatives", "bg", "backgrounds")
 BACKGROUND_LISTS = ("bg.txt", "neg.txt", "negatives.txt")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 
@@ -87,6 +88,11 @@ def gather(
         photos = _read_positives(_existing(source), problems, label, folder, window, others)
         if len(problems.errors) == known and not any(photo.object_count for photo in photos):
             problems.add(source, "holds no images of objects, and no boxes")
+    if inner and inner.is_file() and not _child(source, POSITIVE_FOLDERS):
+        # Every image in the folder was taken for a crop, those of its own bg.txt too.
+        photos = [photo for photo in photos if not (photo.is_crop and photo.path in by_path)]
+    for photo in photos:
+        by_path.pop(photo.path, None)
     return [*photos, *by_path.values()]
 
 
@@ -126,6 +132,7 @@ def _read_positives(
         return assemble(reader(finder, problems), finder, label, problems)
 
     if path.is_dir():
+        _refuse_labelled_images(path)
         finder = ImageFinder(_child(path, POSITIVE_FOLDERS) or path, skipped=skipped)
         crops = images_among(list_files(finder.root, skipped))
         vecs = [Path(file) for file in files if suffix_of(file) == ".vec"]
@@ -159,6 +166,8 @@ def _label_reader(path: Path, files: Sequence[str]) -> Reader | None:
     if first := next(filter(is_voc, ending(".xml")), None):
         readers[f"{Path(first).parent} (VOC)"] = partial(read_voc, ending(".xml"))
     if first := next(filter(is_yolo, ending(".txt")), None):
+        if named:
+            raise DatasetError(f"{path}: this labels one image; name its folder")
         readers[f"{Path(first).parent} (YOLO)"] = partial(read_yolo, ending(".txt"))
 
     if len(readers) > 1:
@@ -168,6 +177,15 @@ def _label_reader(path: Path, files: Sequence[str]) -> Reader | None:
     if not readers and (tables := ending(*_TABLE_SUFFIXES)):
         return partial(read_table, Path(tables[0]))  # It says what the file lacks.
     return next(iter(readers.values()), None)
+
+
+def _refuse_labelled_images(folder: Path) -> None:
+    """The image folder of a labelled set would otherwise pass for a folder of crops."""
+    for above in (folder, folder.parent):
+        if above.name.lower() in IMAGE_FOLDERS:
+            tables = filter(has_box_columns, sorted(above.parent.glob("*.csv")))
+            if labels := _child(above.parent, LABEL_FOLDERS) or next(tables, None):
+                raise DatasetError(f"{folder}: these photos have labels in {labels}; name those")
 
 
 def _existing(path: Path) -> Path:

@@ -10,7 +10,7 @@ from haarcade_training.datasets.problems import Problems
 
 _ROW = re.compile(r"^\s*\d+(\.0*)?([ \t]+[-+.,\deE]+){4,}\s*$", re.MULTILINE)
 _FIELDS = ("the class", "x", "y", "the width", "the height")
-_CLASS_FILES = ("classes.txt", "obj.names", "labels/classes.txt")
+_CLASS_FILES = ("classes.txt", "obj.names")
 
 
 def is_yolo(file: str) -> bool:
@@ -19,7 +19,8 @@ def is_yolo(file: str) -> bool:
 
 
 def read_yolo(files: Sequence[str], finder: ImageFinder, problems: Problems) -> list[Entry]:
-    listed = next((path for name in _CLASS_FILES if (path := finder.root / name).is_file()), None)
+    places = (Path(files[0]).parent, finder.root / "labels", finder.root)
+    listed = next(filter(Path.is_file, (at / name for at in places for name in _CLASS_FILES)), None)
     labels = dict(enumerate(map(str.strip, read_text(listed).splitlines()))) if listed else {}
     entries = []
     for file in files:
@@ -34,7 +35,10 @@ def read_yolo(files: Sequence[str], finder: ImageFinder, problems: Problems) -> 
                 with problems.at(where):
                     entry.marks.append(_mark(line.replace(",", ".").split(), labels, where))
     labelled = {entry.image for entry in entries}
-    bare = [Entry(image, image) for image in finder.all_images if image not in labelled]
+    # Images in other folders belong to another part of the set, whose labels were not asked for.
+    folders = {Path(image).parent for image in labelled}
+    others = (image for image in finder.all_images if image not in labelled)
+    bare = [Entry(image, image) for image in others if Path(image).parent in folders]
     if bare:
         problems.notes.append(
             f"Images with no label file count as backgrounds, as in YOLO: {len(bare):,}, "
