@@ -1,5 +1,6 @@
 """`haarcade train` and `haarcade evaluate`, as a user runs them."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -77,7 +78,7 @@ def test_one_picture_and_one_tiny_background(name, tmp_path):
     Image.fromarray(draw_sign()).save(tmp_path / "sign.png")
     Image.effect_noise((30, 30), 40).save(tmp_path / "tiny.png")
     result = train(tmp_path / "sign.png", tmp_path / "tiny.png", tmp_path / name, **QUICK[name])
-    assert "more backgrounds" in result.ending and result.report.exists()
+    assert re.search("add more.* background", result.ending) and result.report.exists()
     Detector(result.model)
 
 

@@ -51,9 +51,14 @@ def compare(
     threads = thread_count(threads)
     if output is not None:
         check_report_path(Path(output))
+    names = [Path(model).name for model in models]
+    if len(set(names)) < len(names):
+        names = [os.fspath(model) for model in models]
+    if not names or len(set(names)) < len(names):
+        raise UsageError("name at least one model, and each only once")
     detectors = {
-        os.fspath(model): Detector(model, preset, min_size, threshold, threads=1)
-        for model in models
+        name: Detector(model, preset, min_size, threshold, threads=1)
+        for name, model in zip(names, models, strict=True)
     }
     with Progress(quiet) as progress:
         progress.show("Reading labels")
