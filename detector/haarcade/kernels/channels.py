@@ -1,0 +1,68 @@
+"""What features read: brightness and edge strength by direction, in cells of 2×2 pixels.
+
+Pixels arrive in pairs, two to a uint16, so that neighbouring lanes are neighbouring cells. The
+pairs start one pixel left of and above the first cell, since a gradient needs both neighbours.
+"""
+
+import numpy as np
+
+from haarcade.arrays import Array
+from haarcade.kernels.compiler import inlined
+from haarcade.kernels.lanes import Vector, convert, load, maximum, minimum, select, sqrt
+
+LANES = 32
+CHANNELS = 6
+"""Grey; vertical, horizontal and two diagonal edges; edges of any direction."""
+MAX_AREA = 32
+"""Cells in a rectangle. A cell is at most 1020, so a sum fits an int16 and integrals may wrap."""
+VARIANCE_FLOOR = 64
+"""Two grey levels of noise, in a cell's units: flat regions stay flat and dark faces stay faces."""
+
+
+@inlined
+def _pixels(pairs: Array, index: int) -> tuple[Vector, Vector]:
+    both = load(pairs, index, LANES)
+    return convert(both & 255, np.int16), convert(both >> 8, np.int16)
+
+
+@inlined
+def _edges(across: Vector, down: Vector) -> tuple[Vector, ...]:
+    """Split a gradient between the nearest axis and the nearest diagonal."""
+    steep, flat = maximum(across, 0 - across), maximum(down, 0 - down)
+    diagonal = minimum(steep, flat)
+    rising = select((across ^ down) < 0, diagonal, 0)
+    return steep - diagonal, flat - diagonal, rising, diagonal - rising
+
+
+@inlined
+def cell_channels(pairs: Array, index: int, right: int, down: int) -> tuple[Vector, ...]:
+    """Every channel of a cell. `right` and `down` are the steps to the next pair and row."""
+    _, above_left = _pixels(pairs, index)
+    above_right, _ = _pixels(pairs, index + right)
+    before_top, top_left = _pixels(pairs, index + down)
+    top_right, after_top = _pixels(pairs, index + down + right)
+    before_bottom, bottom_left = _pixels(pairs, index + 2 * down)
+    bottom_right, after_bottom = _pixels(pairs, index + 2 * down + right)
+    _, below_left = _pixels(pairs, index + 3 * down)
+    below_right, _ = _pixels(pairs, index + 3 * down + right)
+
+    one = _edges(top_right - before_top, bottom_left - above_left)
+    two = _edges(after_top - top_left, bottom_right - above_right)
+    three = _edges(bottom_right - before_bottom, below_left - top_left)
+    four = _edges(after_bottom - bottom_left, below_right - top_right)
+    vertical = one[0] + two[0] + three[0] + four[0]
+    horizontal = one[1] + two[1] + three[1] + four[1]
+    rising = one[2] + two[2] + three[2] + four[2]
+    falling = one[3] + two[3] + three[3] + four[3]
+    grey = top_left + top_right + bottom_left + bottom_right
+    return grey, vertical, horizontal, rising, falling, vertical + horizontal + rising + falling
+
+
+@inlined
+def contrast(total: Vector, squares: Vector, cells: int) -> Vector:
+    """The standard deviation of `cells` grey cells, in 256ths of a grey level."""
+    share = np.float32(1) / np.float32(cells)
+    mean = convert(total, np.float32) * share
+    variance = convert(squares, np.float32) * share - mean * mean
+    deviation = sqrt(variance + VARIANCE_FLOOR) * 64
+    return convert(convert(minimum(deviation, 32767), np.int32), np.int16)

@@ -1,0 +1,106 @@
+"""A later stage of the cascade: forests over packed patches, and the move that they predict."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from haarcade.arrays import Array
+from haarcade.kernels.channels import LANES
+from haarcade.kernels.compiler import inlined, kernel
+from haarcade.kernels.lanes import Vector, load, store
+from haarcade.kernels.patches import (
+    Octaves,
+    block_size,
+    integral_size,
+    integrate_block,
+    make_sampler,
+    sample_block,
+)
+from haarcade.kernels.trees import aligned_zeros, leaf_index, leaf_values
+from haarcade.kernels.window import ANGLE, HEIGHT, MIRROR, WIDTH, Window, X, Y
+
+MOVE_SIZE = 6
+"""A move: shift across and down in heights, log aspect, log growth, turn, and yaw."""
+
+
+class Forests(NamedTuple):
+    """Several forests over one window, with their outputs side by side."""
+
+    window: Window
+    nodes: Array
+    leaves: Array
+    outputs: Array
+    """For each tree, the first output that it adds to and how many."""
+    scale: Array
+    base: Array
+
+
+@inlined
+def run_forests(
+    forests: Forests, integral: Array, contrast: Vector, sums: Array, results: Array
+) -> None:
+    """Fill a row of `results` for each lane in use. `sums` is int32 [output, lane] scratch."""
+    sums[:] = 0
+    table = 0
+    for tree in range(len(forests.nodes)):
+        index = leaf_index(integral, 0, contrast, forests.nodes[tree])
+        first = forests.outputs[tree, 0]
+        for output in range(first, first + forests.outputs[tree, 1]):
+            value = leaf_values(forests.leaves, table, index)
+            store(sums, output * LANES, load(sums, output * LANES, LANES) + value)
+            table += 1
+    for lane in range(len(results)):
+        for output in range(len(sums)):
+            value = np.float32(sums[output, lane]) * forests.scale[output]
+            results[lane, output] = forests.base[output] + value
+
+
+@kernel
+def predict(octaves: Octaves, poses: Array, forests: Forests) -> Array:
+    """Every output of the forests, for each pose."""
+    window = forests.window
+    results = np.empty((len(poses), len(forests.base)), np.float32)
+    sums = np.empty((len(forests.base), LANES), np.int32)
+    sampler = make_sampler(window)
+    block = aligned_zeros(block_size(window)).view(np.uint16)
+    integral = aligned_zeros(integral_size(window))
+    unbounded = np.zeros((1, 4), np.float32)
+    unbounded[0, 2] = unbounded[0, 3] = np.inf
+    for first in range(0, len(poses), LANES):
+        sample_block(octaves, poses[first : first + LANES], unbounded, window, sampler, block)
+        contrast = integrate_block(block, window, integral)
+        run_forests(forests, integral, contrast, sums, results[first : first + LANES])
+    return results
+
+
+@inlined
+def to_image(pose: Array, across: float, down: float) -> tuple[float, float]:
+    """Where a point lies that is so many heights from the centre of the pose's window."""
+    cos, sin = np.cos(np.float64(pose[ANGLE])), np.sin(np.float64(pose[ANGLE]))
+    across, down = across * pose[HEIGHT] * pose[MIRROR], down * pose[HEIGHT]
+    return pose[X] + across * cos - down * sin, pose[Y] + across * sin + down * cos
+
+
+@kernel
+def apply_moves(poses: Array, results: Array, first: int) -> None:
+    """Move each pose by the results that start at column `first`."""
+    for row in range(len(poses)):
+        pose, move = poses[row], results[row, first:]
+        pose[X], pose[Y] = to_image(pose, min(max(move[0], -1), 1), min(max(move[1], -1), 1))
+        pose[HEIGHT] *= np.exp(min(max(move[3], -1.0), 1.0))
+        pose[WIDTH] = pose[HEIGHT] * np.exp(min(max(move[2], -4.0), 4.0))
+        pose[ANGLE] += move[4] * pose[MIRROR]
+        if move[5] < 0:
+            pose[MIRROR] = -pose[MIRROR]
+
+
+@kernel
+def locate_points(poses: Array, results: Array, first: int, mirror_order: Array) -> Array:
+    """The points that start at column `first` of the results, in the image and in its order."""
+    points = np.empty((len(poses), len(mirror_order), 2), np.float32)
+    for row in range(len(poses)):
+        for point in range(len(mirror_order)):
+            column = first + 2 * (mirror_order[point] if poses[row, MIRROR] < 0 else point)
+            place = to_image(poses[row], results[row, column], results[row, column + 1])
+            points[row, point, 0], points[row, point, 1] = place
+    return points

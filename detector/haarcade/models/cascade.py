@@ -1,0 +1,173 @@
+"""Haarcade's own kind of model. Building one checks everything that a kernel relies on."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from haarcade.arrays import Array
+from haarcade.errors import ModelError
+from haarcade.kernels.channels import CHANNELS, MAX_AREA
+from haarcade.kernels.scan import MAX_FRONT_CELLS
+from haarcade.kernels.stage import MOVE_SIZE
+from haarcade.kernels.trees import MAX_DEPTH
+from haarcade.kernels.window import Window
+
+PRESETS = ("fast", "default", "thorough")
+MAX_CELLS = 64
+MAX_TREES = 30_000
+MAX_STAGES = 16
+MAX_POINTS = 128
+
+# The columns of a feature: two rectangles of one size, and how their difference is judged.
+CHANNEL_A, X_A, Y_A, CHANNEL_B, X_B, Y_B, COLUMNS, ROWS, KIND, LIMIT = range(10)
+FEATURE_SIZE = 10
+PAIR, SINGLE, RELATIVE = range(3)
+"""Kinds: A − B over the window's contrast; A alone over it; A − B over A + B."""
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ModelError(problem)
+
+
+def _require_array(name: str, array: Array, dtype: type, shape: tuple[int, ...]) -> None:
+    require(array.dtype == dtype and array.shape == shape, f"{name} have the wrong type or shape")
+    if array.dtype.kind == "f":
+        require((np.abs(array) < 1e9).all(), f"{name} hold a number that is out of range")
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Oblivious trees. Each output is `base` + `scale` × the sum of the leaves reached."""
+
+    features: Array
+    """int16 [tree, level, FEATURE_SIZE]"""
+    leaves: Array
+    """int16 [tree, output, leaf]"""
+    scale: Array
+    base: Array
+
+    def __post_init__(self) -> None:
+        require(self.features.ndim == self.leaves.ndim == 3, "a forest has the wrong shape")
+        trees, depth, _ = self.features.shape
+        require(1 <= trees <= MAX_TREES, f"a forest has {trees} trees, not 1 to {MAX_TREES}")
+        require(1 <= depth <= MAX_DEPTH, f"a tree has depth {depth}, not 1 to {MAX_DEPTH}")
+        _require_array("features", self.features, np.int16, (trees, depth, FEATURE_SIZE))
+        _require_array("leaves", self.leaves, np.int16, (trees, self.outputs, 2**depth))
+        _require_array("scales", self.scale, np.float32, (self.outputs,))
+        _require_array("bases", self.base, np.float32, (self.outputs,))
+
+    @property
+    def outputs(self) -> int:
+        return int(self.leaves.shape[1])
+
+    def check_fit(self, window: Window, outputs: int) -> None:
+        require(self.outputs == outputs, f"a forest has {self.outputs} outputs, not {outputs}")
+        each = self.features.reshape(-1, FEATURE_SIZE).T.astype(np.int32)
+        require(
+            (each[:LIMIT] >= 0).all()
+            and (each[[CHANNEL_A, CHANNEL_B]] < CHANNELS).all()
+            and (each[KIND] <= RELATIVE).all()
+            and (each[COLUMNS] * each[ROWS] <= MAX_AREA).all(),
+            "a feature is of an unknown kind or too large",
+        )
+        require(
+            (each[[X_A, X_B]] + each[COLUMNS] <= window.columns).all()
+            and (each[[Y_A, Y_B]] + each[ROWS] <= window.rows).all(),
+            "a feature lies outside its window",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """What is asked of one patch: is it the object, where exactly, and where are its points."""
+
+    window: Window
+    views: tuple[Forest, ...] = ()
+    """A classifier for each range of poses. The best of them is the stage's score."""
+    move: Forest | None = None
+    points: Forest | None = None
+
+    def __post_init__(self) -> None:
+        columns, rows, object_height, margin_x, margin_y = self.window
+        require(
+            all(type(number) is int and number >= 0 for number in self.window)
+            and 2 * margin_x < columns <= MAX_CELLS
+            and 2 * margin_y < rows <= MAX_CELLS
+            and (columns - 2 * margin_x) * (rows - 2 * margin_y) <= 2048
+            and 4 <= object_height <= 8 * MAX_CELLS,
+            f"the window {tuple(self.window)} is not valid",
+        )
+        require(
+            self.forests and len(self.views) <= MAX_STAGES, "a stage has no or too many forests"
+        )
+        depths = {forest.features.shape[1] for forest in self.forests}
+        require(len(depths) == 1, "a stage's trees differ in depth")
+        for view in self.views:
+            view.check_fit(self.window, 1)
+        if self.move:
+            self.move.check_fit(self.window, MOVE_SIZE)
+        if self.points:
+            self.points.check_fit(self.window, self.points.outputs)
+
+    @property
+    def forests(self) -> list[Forest]:
+        return [forest for forest in (*self.views, self.move, self.points) if forest]
+
+
+class Preset(NamedTuple):
+    """One trade of time against recall, calibrated on held-out images."""
+
+    levels_per_octave: int
+    rejection: Array
+    """int32: the least sum of leaves after each tree of the front."""
+    gates: Array
+    """float32: the least running score after each stage."""
+    blend: Array
+    """float32: a weight for each column of evidence, then the intercept, giving log-odds."""
+    threshold: float
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    aspect: float
+    """The object's usual width over its height."""
+    front: Stage
+    """Runs on every window."""
+    stages: tuple[Stage, ...]
+    """Run on the survivors, each at the pose that the one before predicted."""
+    finishers: tuple[Stage, ...]
+    """Run on merged detections, for the final box and the points."""
+    mirror_order: Array
+    """int32: which point each point becomes in a mirror. Empty without points."""
+    presets: dict[str, Preset]
+
+    def __post_init__(self) -> None:
+        require(1 / 16 <= self.aspect <= 16, f"the aspect {self.aspect} is not from 1/16 to 16")
+        front = self.front
+        require(len(front.views) == len(front.forests) == 1, "the front must be one classifier")
+        require(max(front.window[:2]) <= MAX_FRONT_CELLS, "the front's window is too large")
+        require(len(self.stages) + len(self.finishers) <= MAX_STAGES, "there are too many stages")
+        require(all(each.views and not each.points for each in self.stages), "a stage is not valid")
+        require(not any(each.views for each in self.finishers), "a finisher is not valid")
+        points = self.mirror_order.size
+        _require_array("mirrored points", self.mirror_order, np.int32, (points,))
+        require(
+            points <= MAX_POINTS and sorted(self.mirror_order) == list(range(points)),
+            "the mirrored points are not valid",
+        )
+        counts = {each.points.outputs for each in self.finishers if each.points}
+        require(counts == ({2 * points} if points else set()), "the points do not match")
+        require(set(self.presets) == set(PRESETS), "a preset is missing or unknown")
+        for levels, rejection, gates, blend, threshold in self.presets.values():
+            require(type(levels) is int and 1 <= levels <= 16, "levels per octave must be 1 to 16")
+            require(0 <= threshold <= 1, "a threshold is not from 0 to 1")
+            _require_array("rejections", rejection, np.int32, front.views[0].features.shape[:1])
+            _require_array("gates", gates, np.float32, (len(self.stages),))
+            _require_array("blend weights", blend, np.float32, (evidence_size(self.stages) + 1,))
+
+
+def evidence_size(stages: tuple[Stage, ...]) -> int:
+    """The front's score, each view's, the neighbours' mean score and their log count."""
+    return 1 + sum(len(stage.views) for stage in stages) + 2

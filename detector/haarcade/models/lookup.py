@@ -1,0 +1,27 @@
+"""Finding a model by name or path."""
+
+from os import PathLike, fspath
+from pathlib import Path
+
+from haarcade.errors import ModelError
+from haarcade.opencv.stock import missing_model_hint
+
+BUNDLED = {"face": Path(__file__).with_name("face.npz")}
+MAX_FILE_BYTES = 64 * 2**20
+
+
+def read_model(model: str | PathLike[str]) -> bytes:
+    """The content of a bundled model or a model file."""
+    name = fspath(model)
+    path = BUNDLED[name] if isinstance(model, str) and name in BUNDLED else Path(name)
+    try:
+        with path.open("rb") as file:
+            content = file.read(min(path.stat().st_size, MAX_FILE_BYTES) + 1)
+    except FileNotFoundError:
+        hint = missing_model_hint(name) or 'The bundled model is "face".'
+        raise ModelError(f"{name}: no such model file. {hint}") from None
+    except OSError as error:
+        raise ModelError(f"{name}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise ModelError(f"{name}: a model file may be at most {MAX_FILE_BYTES // 2**20} MB")
+    return content

@@ -1,0 +1,145 @@
+"""The labelled objects, cut out and varied, ready to be looked at from any pose."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from haarcade.arrays import Array, Floats, Pixels
+from haarcade.detection.pyramid import build_octaves
+from haarcade.kernels.patches import Octaves
+from haarcade.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
+from haarcade.threads import map_threads
+from haarcade_training.datasets.photo import Photo
+from haarcade_training.native.scenes import relit, resized
+from haarcade_training.native.shapes import Shape
+
+_MOST_OBJECTS = 60_000
+_CONTEXT = 0.7
+_SMALLEST_SIDE, _LARGEST_SIDE = 18, 52
+"""Of a square with the object's area, in pixels."""
+
+
+class Objects(NamedTuple):
+    """Object n lies in image n of `octaves`."""
+
+    octaves: Octaves
+    boxes: Array
+    """Centre x and y, width and height."""
+    roll: Array
+    yaw: Array
+    """NaN for an object that lacks the points which others have."""
+    points: Array
+    may_mirror: bool
+
+    def glimpses(
+        self, rows: Array, aspect: float, shift: float, growth: float, random: np.random.Generator
+    ) -> Floats:
+        """Poses from which a scan might see these objects, off by such standard deviations."""
+        boxes, count = self.boxes[rows], len(rows)
+        poses = np.zeros((count, POSE_SIZE), np.float32)
+        side = boxes[:, 3:] * aspect**0.5
+        poses[:, [X, Y]] = boxes[:, :2] + side * random.normal(0, shift, (count, 2))
+        poses[:, HEIGHT] = boxes[:, 3] * np.exp(random.normal(0, growth, count))
+        poses[:, WIDTH] = poses[:, HEIGHT] * aspect
+        # Objects with points can be turned upright later, so they may start further off.
+        tilt = np.where(random.random(count) < 0.15, 0.35, 0.1) if self.points.size else 0.06
+        poses[:, ANGLE] = tilt * random.normal(0, 1, count)
+        poses[:, MIRROR] = random.choice([-1, 1], count) if self.may_mirror else 1
+        poses[:, IMAGE] = rows
+        return poses
+
+    def moves(self, poses: Floats) -> Array:
+        """What would bring each pose onto its object, as `apply_moves` takes it."""
+        rows = poses[:, IMAGE].astype(int)
+        boxes, mirror = self.boxes[rows], poses[:, MIRROR]
+        return np.column_stack(
+            [
+                _in_window(poses, boxes[:, None, :2])[:, 0],
+                np.log(boxes[:, 2] / boxes[:, 3]),
+                np.log(boxes[:, 3] / poses[:, HEIGHT]),
+                (self.roll[rows] - poses[:, ANGLE]) * mirror,
+                self.yaw[rows] * (mirror if self.points.size else 1),
+            ]
+        )
+
+    def seen_points(self, poses: Floats, mirror_order: Array) -> Array:
+        """Each object's points as its pose's window shows them, flattened."""
+        points = _in_window(poses, self.points[poses[:, IMAGE].astype(int)])
+        mirrored = poses[:, MIRROR] < 0
+        points[mirrored] = points[mirrored][:, mirror_order]
+        return points.reshape(len(poses), -1)
+
+    def extents(self) -> Array:
+        """How far each object's image reaches left, up, right and down, in object heights."""
+        sizes = self.octaves.table[:, 0, 1:]
+        centres, heights = self.boxes[:, :2], self.boxes[:, 3:]
+        return np.asarray(np.hstack([-centres, sizes - centres]) / heights)
+
+
+def _in_window(poses: Floats, places: Array) -> Array:
+    offsets = (places - poses[:, None, [X, Y]]) / poses[:, HEIGHT, None, None]
+    cos, sin = np.cos(poses[:, ANGLE, None]), np.sin(poses[:, ANGLE, None])
+    across = (offsets[..., 0] * cos + offsets[..., 1] * sin) * poses[:, MIRROR, None]
+    return np.stack([across, offsets[..., 1] * cos - offsets[..., 0] * sin], axis=-1)
+
+
+def cut_objects(
+    photos: Sequence[Photo],
+    shape: Shape | None,
+    mirror: bool,
+    least: int,
+    random: np.random.Generator,
+    threads: int,
+) -> Objects:
+    """Every object once, or as many times over as makes `least`."""
+    photos = [photo for photo in photos if photo.object_count]
+    count = sum(photo.object_count for photo in photos)
+    if count > _MOST_OBJECTS:
+        chosen = random.permutation(len(photos))[: max(len(photos) * _MOST_OBJECTS // count, 1)]
+        photos = [photos[number] for number in chosen]
+    copies, point_count = -(-least // count), len(shape.mean) if shape else 0
+    runs = [photos[start : start + 256] for start in range(0, len(photos), 256)]
+
+    def cut_run(job: tuple[list[Photo], np.random.Generator]) -> list[tuple[Pixels, Array]]:
+        cuts = []
+        for photo in job[0]:
+            image = photo.load()
+            for row in np.flatnonzero(~photo.ignored):
+                box = photo.boxes[row]
+                marks = np.full((2 + point_count, 2), np.nan)
+                marks[0], marks[1] = box[:2], box[:2] + box[2:]
+                if shape and photo.points is not None:
+                    marks[2:] = photo.points[row]
+                cuts += [_cut(image, marks, job[1]) for _ in range(copies)]
+        return cuts
+
+    done = map_threads(cut_run, list(zip(runs, random.spawn(len(runs)), strict=True)), threads)
+    marks = np.array([marks for run in done for _, marks in run])
+    boxes = np.hstack([marks[:, :2].mean(axis=1), marks[:, 1] - marks[:, 0]])
+    roll, yaw = np.zeros(len(boxes)), np.ones(len(boxes))
+    if shape:
+        roll, yaw = shape.pose(marks[:, 2:], boxes[:, 3])
+        mirror = mirror and shape.yaw_axis is not None
+    octaves = build_octaves([image for run in done for image, _ in run])
+    return Objects(octaves, boxes, roll, yaw, marks[:, 2:], mirror)
+
+
+def _cut(image: Pixels, marks: Array, random: np.random.Generator) -> tuple[Pixels, Array]:
+    """`marks` are the box's two corners, then the points. They are returned as the cut has them."""
+    size = marks[1] - marks[0]
+    side = float(np.sqrt(size[0] * size[1]))
+    room = np.full((2, 2), _CONTEXT * side)
+    if random.random() < 0.06:  # Cut by the image's edge.
+        end, axis = random.integers(2, size=2)
+        room[end, axis] = size[axis] * random.uniform(-0.3, 0.05)
+    limits = np.array(image.shape[::-1])
+    first = np.minimum(np.maximum(marks[0] - room[0], 0), limits - 1).astype(int)
+    last = np.maximum(np.minimum(marks[1] + room[1], limits), first + 1).astype(int)
+    cut, scale = image[first[1] : last[1], first[0] : last[0]], np.ones(2)
+    wanted = min(side, _LARGEST_SIDE)
+    if random.random() < 0.45 and wanted > _SMALLEST_SIDE:
+        wanted = random.uniform(_SMALLEST_SIDE, wanted)
+    if wanted < side:
+        cut, scale = resized(cut, wanted / side)
+    return relit(cut, random), (marks - first) * scale
