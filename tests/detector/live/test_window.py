@@ -61,6 +61,8 @@ class App:
         wait_until(lambda: len(self.lines()) > 5, 180)
         self.window = wait_until(lambda: self.run("wmctrl", "-l")).split()[0]
         self.run("xdotool", "windowactivate", "--sync", self.window)
+        # Gravity 10 places the picture itself, not its frame.
+        self.run("wmctrl", "-i", "-r", self.window, "-e", "10,100,100,640,480")
 
     def run(self, *command):
         return subprocess.run(command, env=self.environment, capture_output=True, text=True).stdout
@@ -74,8 +76,7 @@ class App:
         return log.read_text().split("\n")[:-1] if log.exists() else []
 
     def screen(self):
-        """The window's picture, which the window manager centres, and a little of its frame."""
-        return np.array(ImageGrab.grab((130, 110, 770, 610), xdisplay=self.display))[..., ::-1]
+        return np.array(ImageGrab.grab((100, 100, 740, 580), xdisplay=self.display))[..., ::-1]
 
     def shows(self, condition):
         wait_until(lambda: condition(self.screen().astype(int)), 20)
