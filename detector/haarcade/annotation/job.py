@@ -10,7 +10,7 @@ from haarcade.annotation.folder import WHOLE_RUN, OccupiedError, OutputFolder, o
 from haarcade.annotation.gallery import write_gallery
 from haarcade.annotation.labels import LABELS
 from haarcade.annotation.pools import open_pool
-from haarcade.annotation.settings import Settings
+from haarcade.annotation.settings import DOUBT, Settings, scale_odds
 from haarcade.annotation.sources import Walk
 from haarcade.annotation.staging import finished
 from haarcade.annotation.summary import LISTED_FOR_REVIEW, Summary
@@ -59,12 +59,15 @@ def annotate(
     if redacts and preset in PRESETS:
         preset = "thorough"
     detector = Detector(model, preset, min_size, threshold, threads)
+    if threshold is None:
+        # A face left showing costs more than a patch blurred for nothing.
+        threshold = scale_odds(detector.threshold, 1 / DOUBT) if redacts else detector.threshold
     settings = Settings(
         model=str(model) if model in BUNDLED else str(_absolute(model)),
         fingerprint=detector.fingerprint,
         preset=preset,
         min_size=detector.min_size,
-        threshold=detector.threshold,
+        threshold=threshold,
         rotate_photos=redacts if rotate is None else rotate,
         rotate_videos=bool(rotate),
         style=style,

@@ -9,6 +9,7 @@ from typing import cast
 import cv2
 import numpy as np
 
+from haarcade.annotation.settings import scale_odds
 from haarcade.arrays import Array, Pixels
 from haarcade.detection.detections import Detections
 from haarcade.detection.detector import Detector
@@ -16,7 +17,7 @@ from haarcade.detection.detector import Detector
 TURNS = (45, 90, 135, 180, 225, 270, 315)
 # Scores are calibrated for one upright search. Most faces are upright, and seven more searches
 # bring as many more false alarms, so a turned face needs this many times the odds.
-TURNED_ODDS = 4
+TURNED_ODDS = 2
 # Boxes from different turns that share this much of the larger one are the same object.
 SAME_OBJECT = 0.3
 SMALLEST_TILE, LARGEST_TILE, TILE_OVERLAP = 1024, 4096, 512
@@ -37,7 +38,7 @@ def search(
         return found
     views = [found]
     for view in _turned_views(detect, grey, min_size):
-        scores = view.scores / (view.scores + TURNED_ODDS * (1 - view.scores))
+        scores = scale_odds(view.scores, 1 / TURNED_ODDS)
         views.append(Detections(view.boxes, scores, view.landmarks)[scores >= threshold])
     return _merge(views)
 

@@ -1,11 +1,21 @@
 """What a run was asked to do, in a form that can be sent to another machine."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
+from haarcade.arrays import Floats
 from haarcade.drawing.styles import REDACTING_STYLES
 
 # Raise this when the same settings come to give other results, so that reruns redo them.
 REVISION = 1
+# A score is doubtful when its odds are within this factor of the threshold's.
+DOUBT = 3
+
+Score = TypeVar("Score", float, Floats)
+
+
+def scale_odds(score: Score, factor: float) -> Score:
+    return factor * score / (factor * score + (1 - score))
 
 
 @dataclass(frozen=True)
@@ -27,10 +37,10 @@ class Settings:
     @property
     def near_miss(self) -> float:
         """The lowest score that is worth a second look."""
-        return self.threshold / 2
+        return scale_odds(self.threshold, 1 / DOUBT)
 
     def is_doubtful(self, score: float) -> bool:
-        return self.near_miss <= score < (1 + self.threshold) / 2
+        return self.near_miss <= score < scale_odds(self.threshold, DOUBT)
 
     def search_key(self, video: bool) -> str:
         """Everything but the file itself that decides what is found in it."""

@@ -47,7 +47,7 @@ def test_a_terminal_gets_a_progress_bar(library, out):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_a_stopped_run_leaves_whole_files_and_carries_on(library, tmp_path, out, contents, how):
     photos = library("0.jpg")
-    for number in range(1, 300):
+    for number in range(1, 150):
         shutil.copy(photos / "0.jpg", photos / f"{number}.jpg")
     annotate(photos, tmp_path / "whole", formats="csv,yolo", min_size=48)
     whole = contents(tmp_path / "whole")

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from haarcade import Detector, annotate
+from haarcade import Detections, Detector, annotate
 from haarcade.annotation import search
+from haarcade.annotation.settings import scale_odds
 from haarcade.errors import UsageError
 from haarcade.media.images import read_image
 
@@ -37,7 +38,7 @@ def test_rotate_covers_a_panorama(tmp_path, out, portrait, read_boxes, degrees):
     for left in range(0, strip.width, 256):
         strip.paste(portrait, (left, 0))
     strip.rotate(degrees, expand=True).save(tmp_path / "a.bmp")
-    annotate(tmp_path / "a.bmp", out, rotate=True, images=False, min_size=48)
+    annotate(tmp_path / "a.bmp", out, rotate=True, images=False, min_size=48, threshold=0.5)
     (boxes,) = read_boxes(out).values()
     along = np.sort([centre(box)[int(degrees == 90)] for box in boxes[:10]])
     assert np.diff(along) == pytest.approx([256] * 9, abs=20)
@@ -103,16 +104,19 @@ def test_redaction_leaves_no_face_in_any_picture(library, out, portrait, style):
     assert str(photos) not in (out / "index.html").read_text()
 
 
-def test_redaction_searches_thoroughly(library, out, monkeypatch):
-    presets, detect = set(), Detector.detect
+def test_redaction_searches_thoroughly_and_hides_a_doubtful_face(library, out, monkeypatch):
+    usual, presets = Detector(preset="thorough").threshold, set()
+    box, score = np.float32([[20, 10, 20, 20]]), np.float32([scale_odds(usual, 1 / 2)])
 
     def spy(self, image, **options):
         presets.add(self.preset)
-        return detect(self, image, **options)
+        return Detections(box, score)
 
     monkeypatch.setattr(Detector, "detect", spy)
-    annotate(library("blank.jpg"), out, style="mask", preset="fast")
+    summary = annotate(library("blank.png"), out, style="mask", preset="fast", rotate=False)
     assert presets == {"thorough"}
+    assert summary.review == ["blank.png: doubtful"]
+    assert not read_image(out / "blank.png")[10:30, 20:40].any()
 
 
 def test_redaction_refuses_a_folder_that_would_keep_a_plain_picture(library, out, contents):
