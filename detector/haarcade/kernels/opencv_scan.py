@@ -11,11 +11,11 @@ import numpy as np
 from haarcade.arrays import Array
 from haarcade.kernels.compiler import inlined, kernel
 from haarcade.kernels.lanes import bit_count, copy_transposed, gather, load, lowest_bit, store
-from haarcade.kernels.opencv_stage import CORNERS, LANES, Nodes, normalise, signed_bits, stage_sums
+from haarcade.kernels.opencv_stage import CORNERS, LANES, Nodes, normalise, run_stage
 from haarcade.kernels.opencv_tile import SQUARES, Layout, Rows, Tile, integrate_tile
 from haarcade.kernels.tickets import take_ticket
 
-TILE_WIDTH = 256
+TILE_WIDTH = 320
 TILE_HEIGHT = 128
 PACKED = 2
 """The layout of copied survivors. Layouts 0 and 1 are the tiles of step 1 and step 2."""
@@ -105,13 +105,14 @@ def _first_stage(nodes: Nodes, layout: Layout, tile: Tile, scratch: Scratch) -> 
             if not alive:
                 carry = 0
                 continue
-            total = stage_sums(nodes, 0, form, scratch.planes, place, factors, scratch.ways)
+            passed, total = run_stage(
+                nodes, 0, form, scratch.planes, place, factors, alive, scratch.ways
+            )
             if len(nodes.stage_thresholds) == 1:
                 store(scratch.last_sums, place, total)
-            passed = signed_bits(total >= nodes.stage_thresholds[0])
             skipped = _skipped(alive & ~passed, carry)
             carry = skipped >> LANES
-            count = _keep(scratch.blocks, count, place, alive & passed & ~skipped)
+            count = _keep(scratch.blocks, count, place, passed & ~skipped)
         scratch.skips[y] = carry
     return count
 
@@ -123,11 +124,12 @@ def _stage_in_place(nodes: Nodes, stage: int, form: int, scratch: Scratch, count
         block = scratch.blocks[index]
         place = block >> LANES
         factors = load(scratch.factors, place, LANES)
-        total = stage_sums(nodes, stage, form, scratch.planes, place, factors, scratch.ways)
+        passed, total = run_stage(
+            nodes, stage, form, scratch.planes, place, factors, block, scratch.ways
+        )
         if stage == len(nodes.stage_thresholds) - 1:
             store(scratch.last_sums, place, total)
-        passed = signed_bits(total >= nodes.stage_thresholds[stage])
-        kept = _keep(scratch.blocks, kept, place, block & passed)
+        kept = _keep(scratch.blocks, kept, place, passed)
     return kept
 
 
@@ -154,8 +156,9 @@ def _stages_packed(
         factors = gather(scratch.factors, members, np.float32)
         alive, stage = (1 << filled) - 1, first
         while alive and stage <= packing.last_stages[first]:
-            total = stage_sums(nodes, stage, PACKED, scratch.copy, 0, factors, scratch.ways)
-            alive &= signed_bits(total >= nodes.stage_thresholds[stage])
+            alive, _ = run_stage(
+                nodes, stage, PACKED, scratch.copy, 0, factors, alive, scratch.ways
+            )
             stage += 1
         while alive:
             kept = _keep(scratch.blocks, kept, scratch.members[lowest_bit(alive)], 1)

@@ -33,6 +33,10 @@ class Nodes(NamedTuple):
     """N×8 uint32: LBP's set of patterns."""
     leaves: Array
     """N×2 float64: what going left and right adds, which is 0 on the way to another node."""
+    gains: Array
+    """int32: what going left adds to the tally, which starts from every tree's rightmost leaf."""
+    tally_bounds: Array
+    """S×2 int32: a tally below the first surely fails, and one from the second on surely passes."""
     ways_in: Array
     """ROOT, or twice the parent's index, plus 1 for a right child."""
 
@@ -121,25 +125,45 @@ def _lbp_goes_left(nodes: Nodes, node: int, sums: Array, place: int, at: int) ->
 
 
 @inlined
-def stage_sums(
-    nodes: Nodes, stage: int, layout: int, sums: Array, place: int, factors: Vector, ways: Array
-) -> Vector:
-    """Add up the leaves that each window reaches. `ways` is scratch, with two places a node."""
-    total = splat(0.0, LANES)
+def run_stage(
+    nodes: Nodes,
+    stage: int,
+    layout: int,
+    sums: Array,
+    place: int,
+    factors: Vector,
+    alive: int,
+    ways: Array,
+) -> tuple[int, Vector]:
+    """Return the bits of the live windows that pass and, for the last stage, the sums of leaves.
+
+    An integer tally is cheaper than OpenCV's float64 sum, and settles all but the closest calls.
+    `ways` is scratch: the lanes that reach a root, then those that leave each node on each side.
+    """
     first_corner = layout * (len(nodes.ways_in) + 1) * CORNERS
-    for node in range(_scalar(nodes.stage_starts, stage), _scalar(nodes.stage_starts, stage + 1)):
-        at, row = first_corner + node * CORNERS, np.uint64(node)
-        if nodes.is_lbp:
-            left = _lbp_goes_left(nodes, node, sums, place, at)
-        else:
-            left = _haar_goes_left(nodes, node, sums, place, at, factors)
-        leaf = select(left, nodes.leaves[row, 0], nodes.leaves[row, 1])
-        if nodes.has_branches:
-            # Every lane runs every node, and takes the leaf only if its way leads here.
-            here = mask_of(np.int64(_scalar(ways, nodes.ways_in[row] + 1)), LANES)
-            ways[np.uint64(2 * node + 1)] = bits(here & left)
-            ways[np.uint64(2 * node + 2)] = bits(here & ~left)
-            total = select(here, total + leaf, total)
-        else:
-            total += leaf
-    return total
+    first, end = _scalar(nodes.stage_starts, stage), _scalar(nodes.stage_starts, stage + 1)
+    is_exact = stage == len(nodes.stage_thresholds) - 1
+    while True:
+        total, tally = splat(0.0, LANES), splat(np.int32(0), LANES)
+        for node in range(first, end):
+            at, row = first_corner + node * CORNERS, np.uint64(node)
+            if nodes.is_lbp:
+                left = _lbp_goes_left(nodes, node, sums, place, at)
+            else:
+                left = _haar_goes_left(nodes, node, sums, place, at, factors)
+            if nodes.has_branches or is_exact:
+                # Every lane runs every node, which counts only if the lane's way leads there.
+                here = mask_of(np.int64(_scalar(ways, nodes.ways_in[row] + 1)), LANES)
+                left &= here
+                ways[np.uint64(2 * node + 1)] = bits(left)
+                ways[np.uint64(2 * node + 2)] = bits(here ^ left)
+                if is_exact:
+                    leaf = select(left, nodes.leaves[row, 0], nodes.leaves[row, 1])
+                    total = select(here, total + leaf, total)
+            tally = select(left, tally + nodes.gains[row], tally)
+        if is_exact:
+            return alive & signed_bits(total >= nodes.stage_thresholds[stage]), total
+        passed = alive & signed_bits(tally >= nodes.tally_bounds[stage, 1])
+        if passed == alive & signed_bits(tally >= nodes.tally_bounds[stage, 0]):
+            return passed, total
+        is_exact = True

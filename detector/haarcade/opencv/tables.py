@@ -62,6 +62,7 @@ def build_tables(cascade: Cascade) -> tuple[Nodes, Packing, Layout]:
         haar,
         codes,
         np.array(leaves, np.float32).astype(np.float64),
+        *_tallies(cascade, thresholds),
         np.array(ways_in),
     )
     return nodes, _packing(nodes, tiled[:, firsts]), layout
@@ -85,6 +86,25 @@ def _flatten(cascade: Cascade) -> tuple[list[Node], list[int], list[int]]:
             add(tree, ROOT)
         stage_starts.append(len(flat))
     return flat, ways_in, stage_starts
+
+
+def _rightmost(child: Node | float) -> float:
+    return _rightmost(child.right) if isinstance(child, Node) else float(np.float32(child))
+
+
+def _tallies(cascade: Cascade, thresholds: Array) -> tuple[Array, Array]:
+    """Scale each stage's leaves to integers: the nodes' gains, and the stages' bounds."""
+    gains, bounds = [], []
+    for stage, threshold in zip(cascade.stages, thresholds.tolist(), strict=True):
+        nodes = [node for tree in stage.trees for node in tree.walk()]
+        steps = np.array([_rightmost(node.left) - _rightmost(node.right) for node in nodes])
+        starts = np.array([_rightmost(tree) for tree in stage.trees])
+        scale = 2**30 / (np.abs(steps).sum() + np.abs(starts).sum() + abs(threshold) or 1)
+        # Each gain is rounded by at most a half; the rest covers float64's own rounding.
+        needed, doubt = round((threshold - starts.sum()) * scale), len(nodes) // 2 + 3
+        gains.append(np.rint(steps * scale))
+        bounds.append((needed - doubt, needed + doubt))
+    return np.concatenate(gains).astype(np.int32), np.array(bounds, np.int32)
 
 
 def _shape(split: HaarSplit | LbpSplit) -> tuple[int, list[tuple[int, int]]]:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from haarcade.errors import ImageError, UsageError
+from haarcade.opencv.cascade import Node
 from haarcade.opencv.pyramid import plan_levels
 from haarcade.opencv.scanner import Scanner
 from random_cascades import KINDS, random_cascade, random_image, slow_scan
@@ -33,7 +34,7 @@ def check_against_the_slow_scan(cascade, image, scale_factor, threads=1):
 def test_random_cascades_on_images_of_several_tiles(kind, depth):
     rng = np.random.default_rng([KINDS.index(kind), depth])
     cascade = random_cascade(rng, kind, tuple(rng.integers(6, 30, 2).tolist()), depth)
-    assert check_against_the_slow_scan(cascade, random_image(rng, 600, 170), 1.45, depth) > 0
+    assert check_against_the_slow_scan(cascade, random_image(rng, 700, 170), 1.45, depth) > 0
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -51,12 +52,23 @@ def test_packing_survivors_changes_nothing(kind, cost):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("window", "size"),
-    [((3, 3), (3, 3)), ((4, 5), (40, 5)), ((256, 256), (530, 400)), ((8, 90), (9, 300))],
+    [((3, 3), (3, 3)), ((4, 5), (40, 5)), ((256, 256), (600, 400)), ((8, 90), (9, 300))],
 )
 def test_extreme_windows_and_a_single_stage(kind, window, size):
     rng = np.random.default_rng(sum(size))
     cascade = random_cascade(rng, kind, window, stages=1)
     check_against_the_slow_scan(cascade, random_image(rng, *size), 1.2)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_close_calls_are_settled_exactly(depth):
+    rng = np.random.default_rng(depth)
+    cascade = random_cascade(rng, "upright", (12, 12), depth)
+    # Huge leaves that cancel leave the integer tally too coarse to tell the others apart.
+    for stage in cascade.stages:
+        split = stage.trees[0].split
+        stage.trees[:0] = Node(split, 1e9, -1e9), Node(split, -1e9, 1e9)
+    assert check_against_the_slow_scan(cascade, random_image(rng, 200, 150), 1.5) > 0
 
 
 def test_an_image_smaller_than_the_window_has_no_windows():
