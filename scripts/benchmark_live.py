@@ -28,7 +28,7 @@ from haarcade.detection.detections import Detections
 from haarcade.drawing.styles import draw
 from haarcade.media.video import open_video
 from haarcade.tracking.follower import Follower
-from haarcade.tracking.regions import overlaps
+from haarcade.tracking.close_ups import overlaps
 
 SIZES = ((640, 480), (1920, 1080))
 MIN_SIZE = 24

@@ -10,19 +10,15 @@ from haarcade.detection.detections import Detections
 from haarcade.detection.detector import Detector
 from haarcade.media.images import to_grey
 from haarcade.tracking import motion
-from haarcade.tracking.regions import (
-    SAME_OBJECT,
-    close_up,
-    merge,
-    nothing,
-    overlaps,
-    search,
-)
+from haarcade.tracking.close_ups import look_closely, nothing
 from haarcade.tracking.sweep import Sweep
-from haarcade.tracking.tracker import Track, Tracker
+from haarcade.tracking.tracker import Track, Tracker, distances
 
 # A detection that reaches this share of the threshold cannot confirm a track, but can carry one.
 FAINT = 0.3
+# One that reaches this share in the sweep earns a close look, unless a track is this near.
+HINT = 0.1
+ALREADY_WATCHED = 0.3
 # All in frames since the track last reached the threshold.
 CONFIRM_WITHIN = 3
 SHOWN_WHILE_MISSED = 3
@@ -63,10 +59,11 @@ class Follower:
             self._tracker.tracks, previous, self._sweep = [], None, None
         if previous is not None:
             for track in self._tracker.tracks:
-                track.box[:2] += motion.shift(previous, grey, track.box)
+                if self._standings[track].reached:
+                    track.box[:2] += motion.shift(previous, grey, track.box)
         if full_scan or self._sweep is None:
             found = self.detector.detect(grey, threshold=FAINT * self.threshold)
-            self._sweep = None if full_scan else Sweep(grey, self.detector.min_size)
+            self._sweep = None if full_scan else Sweep(self.detector, grey)
         else:
             found = self._search_sparingly(grey, self._sweep)
         self._tracker.update(found)
@@ -75,21 +72,13 @@ class Follower:
         self.frames += 1
         return self._report()
 
-    def _look(self, grey: Pixels, box: Floats, threshold: float) -> Detections:
-        return search(self.detector, grey, close_up(box, self.detector.min_size), threshold)
-
     def _search_sparingly(self, grey: Pixels, sweep: Sweep) -> Detections:
-        faint = FAINT * self.threshold
-        found = [nothing(self.detector)]
-        found += [self._look(grey, track.box, faint) for track in self._tracker.tracks]
-        if region := sweep.next(grey):
-            swept = search(self.detector, grey, region, faint)
-            if swept:
-                known = overlaps(swept.boxes, merge(found).boxes) > SAME_OBJECT
-                # At the end of a part's range of sizes, the box and score need a second look.
-                found += [self._look(grey, box, faint) for box in swept.boxes[~known.any(axis=1)]]
-                found.append(swept)
-        return merge(found)
+        places = np.array([track.box for track in self._tracker.tracks], np.float32).reshape(-1, 4)
+        hints = sweep.propose(grey, HINT * self.threshold)
+        if len(hints):
+            new = (distances(hints, places) > ALREADY_WATCHED).all(axis=1)
+            places = np.concatenate([places, hints[new]])
+        return look_closely(self.detector, grey, places, FAINT * self.threshold)
 
     def _judge(self, grey: Pixels, previous: Pixels | None) -> None:
         """Confirm the tracks that reached the threshold in two frames, and end stale ones."""
@@ -114,8 +103,7 @@ class Follower:
             return False
         box = track.box.copy()
         box[:2] += motion.shift(grey, previous, box)
-        before = self._look(previous, box, self.threshold)
-        return bool((overlaps(box[None], before.boxes) > SAME_OBJECT).any())
+        return len(look_closely(self.detector, previous, box[None], self.threshold)) > 0
 
     def _report(self) -> Followed:
         shown, hidden = [], []

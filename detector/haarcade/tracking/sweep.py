@@ -4,37 +4,54 @@ A search costs in inverse proportion to the square of the smallest size. So obje
 twice that size are three quarters of the work, done as three strips, and all the rest are one.
 """
 
+from copy import copy
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
-from haarcade.arrays import Pixels
-from haarcade.tracking.regions import Region
+from haarcade.arrays import Floats, Pixels
+from haarcade.detection.detector import Detector
 
 STRIPS = 3
 PERIOD = STRIPS + 1
-# In units of the smallest size. The ranges overlap, so that no object falls between them.
-SMALL_UP_TO = 2.4
-LARGE_FROM = 2.0
+# The sweep only proposes places for a close look, so it can be quick and lenient.
+QUICKER = {"thorough": "default", "default": "fast", "fast": "fast"}
 # The mean of a cell must move by this many grey levels. Sensor noise averages out well below it.
 CHANGE = 6
-# Every so many frames a part is searched whether or not it changed. Coprime with PERIOD, so
-# that the parts take turns.
+# Every so many frames a part is searched whether or not it changed, with the detector's own
+# preset. Coprime with PERIOD, so that the parts take turns.
 REFRESH = 15
+
+
+class Region(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+    min_size: float
+    max_size: float | None
 
 
 class Sweep:
     """Starts from a frame that was searched whole."""
 
-    def __init__(self, grey: Pixels, min_size: float) -> None:
-        height, width = grey.shape
-        small = round(SMALL_UP_TO * min_size)
+    def __init__(self, detector: Detector, grey: Pixels) -> None:
+        self._detector, self._scout = detector, copy(detector)
+        self._scout.preset = QUICKER[detector.preset]
+        (height, width), min_size = grey.shape, detector.min_size
         self._cell = max(4, int(min_size / 3))
-        self._parts = [Region(0, 0, width, height, round(LARGE_FROM * min_size), None)]
+        self._parts = [Region(0, 0, width, height, 2 * min_size, None)]
+        # Just under, or the level at twice the size would be searched twice.
+        small = 1.99 * min_size
         length = max(width, height)
         # Neighbours share the room of one object, which is thus whole in one of them.
-        stride = max(0, length - small) / STRIPS
+        stride = max(0, length - 2 * min_size) / STRIPS
         for strip in range(STRIPS):
-            start, end = round(strip * stride), min(length, round((strip + 1) * stride) + small)
+            start, end = (
+                int(strip * stride),
+                min(length, round((strip + 1) * stride + 2 * min_size)),
+            )
             if width >= height:
                 self._parts.append(Region(start, 0, end, height, min_size, small))
             else:
@@ -42,8 +59,18 @@ class Sweep:
         self._searched = [self._cells(grey, part) for part in self._parts]
         self._turn = 0
 
-    def next(self, grey: Pixels) -> Region | None:
-        """What to search in this frame, if anything."""
+    def propose(self, grey: Pixels, threshold: float) -> Floats:
+        """Take this frame's turn, and return boxes that may hold objects."""
+        region = self.next_region(grey)
+        if region is None:
+            return np.empty((0, 4), np.float32)
+        left, top, right, bottom, min_size, max_size = region
+        detector = self._scout if self._turn % REFRESH else self._detector
+        crop = grey[top:bottom, left:right]
+        found = detector.detect(crop, min_size=min_size, max_size=max_size, threshold=threshold)
+        return found.boxes + np.array([left, top, 0, 0], np.float32)
+
+    def next_region(self, grey: Pixels) -> Region | None:
         self._turn += 1
         index = self._turn % PERIOD
         part, searched = self._parts[index], self._searched[index]

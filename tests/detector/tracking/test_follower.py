@@ -72,10 +72,10 @@ def test_a_change_of_size_and_tiny_frames_are_survived(detector, samples):
 
 
 @pytest.mark.parametrize("shape", [(480, 640), (640, 360), (70, 70)])
-def test_one_period_of_the_sweep_holds_every_box_whole(shape):
+def test_one_period_of_the_sweep_holds_every_box_whole(detector, shape):
     random = np.random.default_rng(3)
-    sweep = Sweep(np.zeros(shape, np.uint8), 24)
-    regions = [sweep.next(np.full(shape, 200, np.uint8)) for _ in range(PERIOD)]
+    sweep = Sweep(detector, np.zeros(shape, np.uint8))
+    regions = [sweep.next_region(np.full(shape, 200, np.uint8)) for _ in range(PERIOD)]
     for size in random.integers(24, 71, 500):
         y, x = random.integers(0, np.subtract(shape, size) + 1)
         assert any(
@@ -85,9 +85,9 @@ def test_one_period_of_the_sweep_holds_every_box_whole(shape):
         )
 
 
-def test_a_noisy_still_scene_is_searched_rarely_but_all_of_it():
+def test_a_noisy_still_scene_is_searched_rarely_but_all_of_it(detector):
     random = np.random.default_rng(4)
     first, *rest = random.normal(100, 3, (PERIOD * REFRESH + 1, 240, 320)).astype(np.uint8)
-    sweep = Sweep(first, 24)
-    regions = [region for grey in rest if (region := sweep.next(grey))]
+    sweep = Sweep(detector, first)
+    regions = [region for grey in rest if (region := sweep.next_region(grey))]
     assert len(regions) == len(set(regions)) == PERIOD

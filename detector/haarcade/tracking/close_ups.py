@@ -1,0 +1,107 @@
+"""Searching closely around boxes.
+
+The surroundings of every box are scaled alike and laid side by side on one sheet, so one small
+search serves them all, whatever their sizes.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from haarcade.arrays import Floats, Pixels
+from haarcade.detection.detections import Detections
+from haarcade.detection.detector import Detector
+
+# A box's height on the sheet: more than the finest stage of a cascade reads.
+HEIGHT = 64
+# How far an object may be from where it was expected: in pixels of the sheet, and as a ratio.
+MARGIN = 24
+SIZE_RATIO = 1.4
+TILES_ACROSS = 32
+# As in a full scan, an object may be a little under the smallest size.
+SIZE_TOLERANCE = 1.25
+# Boxes that share this much of the smaller one are one object.
+SAME_OBJECT = 0.5
+
+
+def look_closely(detector: Detector, grey: Pixels, boxes: Floats, threshold: float) -> Detections:
+    """Detect at about the place and size of each box. The results are in the frame's pixels."""
+    if not len(boxes):
+        return nothing(detector)
+    width = round(HEIGHT * float((boxes[:, 2] / boxes[:, 3]).max()))
+    tile = np.array([width + 2 * MARGIN, HEIGHT + 2 * MARGIN])
+    # Each tile's place in the frame, in whole pixels.
+    spans = np.rint(boxes[:, 3:] / HEIGHT * tile).clip(1).astype(int)
+    corners = np.rint(boxes[:, :2] + (boxes[:, 2:] - spans) / 2).astype(int)
+    columns = min(len(boxes), TILES_ACROSS)
+    sheet = np.zeros((math.ceil(len(boxes) / columns), tile[1], columns, tile[0]), np.uint8)
+    for index, (corner, span) in enumerate(zip(corners.tolist(), spans.tolist(), strict=True)):
+        sheet[index // columns, :, index % columns] = cut_out(grey, corner, span, tile.tolist())
+    found = detector.detect(
+        sheet.reshape(-1, columns * tile[0]),
+        min_size=HEIGHT / SIZE_RATIO,
+        max_size=HEIGHT * SIZE_RATIO,
+        threshold=threshold,
+    )
+    if not found:
+        return found
+    cells = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) // tile
+    starts, sizes = found.boxes[:, :2] - cells * tile, found.boxes[:, 2:]
+    owners = (cells @ (1, columns)).astype(int).clip(0, len(boxes) - 1)
+    scales, origins = spans[owners] / tile, corners[owners]
+    placed = np.hstack([origins + starts * scales, sizes * scales], dtype=np.float32)
+    points = found.landmarks
+    if points is not None:
+        shifts = origins - cells * tile * scales
+        points = (points * scales[:, None] + shifts[:, None]).astype(np.float32)
+    centres = placed[:, :2] + placed[:, 2:] / 2
+    valid = np.hstack(
+        [starts >= 0, starts + sizes <= tile, centres >= 0, centres < grey.shape[::-1]]
+    )
+    wanted = valid.all(axis=1) & (placed[:, 3] >= detector.min_size / SIZE_TOLERANCE)
+    rows = np.flatnonzero(wanted)
+    return Detections(placed, found.scores, points)[rows[_distinct(placed[rows])]]
+
+
+def cut_out(grey: Pixels, corner: list[int], span: list[int], size: list[int]) -> Pixels:
+    """Scale a rectangle to `size`, repeating the frame's edge where it reaches past."""
+    (x, y), (width, height) = corner, span
+    left, top = min(max(x, 0), grey.shape[1] - 1), min(max(y, 0), grey.shape[0] - 1)
+    crop = grey[top : max(y + height, top + 1), left : max(x + width, left + 1)]
+    if crop.shape != (height, width):
+        above, before = min(max(top - y, 0), height - 1), min(max(left - x, 0), width - 1)
+        below, after = height - above - crop.shape[0], width - before - crop.shape[1]
+        crop = np.asarray(
+            cv2.copyMakeBorder(crop, above, below, before, after, cv2.BORDER_REPLICATE)
+        )
+    # Sixteen samples a pixel stop most aliasing, at a cost that does not grow with the box.
+    if height > 2 * size[1]:
+        crop = np.asarray(cv2.resize(crop, (2 * size[0], 2 * size[1])))
+    return np.asarray(cv2.resize(crop, size))
+
+
+def nothing(detector: Detector) -> Detections:
+    points = np.empty((0, 5, 2), np.float32) if detector.has_landmarks else None
+    return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32), points)
+
+
+def overlaps(first: Floats, second: Floats) -> Floats:
+    """N×M: the share of the smaller box that lies within the other."""
+    a, b = first[:, None], second[None]
+    ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    common = np.maximum(ends - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=2)
+    shares: Floats = common / np.minimum(a[..., 2] * a[..., 3], b[..., 2] * b[..., 3])
+    return shares
+
+
+def _distinct(boxes: Floats) -> list[int]:
+    """Neighbouring tiles can hold the same object. Keep its first, and so its best, box."""
+    if len(boxes) < 2:
+        return list(range(len(boxes)))
+    same = overlaps(boxes, boxes) > SAME_OBJECT
+    kept: list[int] = []
+    for row in range(len(boxes)):
+        if not same[row, kept].any():
+            kept.append(row)
+    return kept
