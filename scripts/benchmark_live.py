@@ -21,14 +21,14 @@ import av
 import cv2
 import numpy as np
 import psutil
-from haarcade.detection.detector import Detector
 
 from haarcade.arrays import Floats, Pixels
 from haarcade.detection.detections import Detections
+from haarcade.detection.detector import Detector
 from haarcade.drawing.styles import draw
 from haarcade.media.video import open_video
-from haarcade.tracking.follower import Follower
 from haarcade.tracking.close_ups import overlaps
+from haarcade.tracking.follower import Follower
 
 SIZES = ((640, 480), (1920, 1080))
 MIN_SIZE = 24

@@ -55,7 +55,8 @@ class LiveJob:
     def run(self) -> None:
         """Return at the end of a file, on a quit key or on a signal to stop."""
         # Compile now, while Ctrl-C still acts at once and no camera is waiting.
-        self.follower.detector.detect(np.zeros((64, 64), np.uint8))
+        noise = np.random.default_rng(0).integers(0, 256, (128, 128), np.uint8)
+        self.follower.detector.detect(noise, min_size=24, threshold=0)
         feed, viewer, pace = self._feed, self._viewer, Pace()
         with self._stopping_between_frames(), ExitStack() as resources:
             resources.enter_context(closing(feed))

@@ -1,7 +1,7 @@
 """Frames with tracked detections, for the command and for Python."""
 
+import atexit
 from collections.abc import Generator
-from contextlib import closing
 from dataclasses import dataclass
 
 from haarcade.arrays import Array, Pixels
@@ -54,10 +54,15 @@ def watch(
     follower = Follower(detector or Detector())
 
     def frames() -> Generator[Frame, None, None]:
-        with closing(feed):
+        # A thread that is still reading when Python shuts down can abort the process.
+        atexit.register(feed.close)
+        try:
             while not feed.ended:
                 if shot := feed.next(POLL_SECONDS):
                     yield track(shot, follower, full_scan)
+        finally:
+            feed.close()
+            atexit.unregister(feed.close)
 
     return frames()
 

@@ -163,3 +163,13 @@ def test_doctor_finds_clashing_wheels(plug_in, monkeypatch, capsys, tmp_path):
     assert (
         "pip uninstall -y opencv-python opencv-contrib-python-headless" in capsys.readouterr().out
     )
+
+
+def test_a_generator_left_open_is_closed_before_python_exits(server):
+    program = (
+        "import atexit, sys, threading, haarcade;"
+        "atexit.register(lambda: print([thread.name for thread in threading.enumerate()]));"
+        "frames = haarcade.watch(sys.argv[1]); next(frames)"
+    )
+    threads = subprocess.check_output([sys.executable, "-c", program, server.url], text=True)
+    assert threads.strip() == "['MainThread']"

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from live_sources import face_scene
 
 from haarcade import Detector
 from haarcade.media.images import to_grey
 from haarcade.tracking.close_ups import TILES_ACROSS, cut_out, look_closely
+from live_sources import face_scene
 
 
 def test_a_cut_out_repeats_the_edge_wherever_it_lies():
@@ -22,7 +22,7 @@ def test_a_close_look_agrees_with_a_full_scan(samples, zoom):
     detector = Detector(threads=1)
     grey = to_grey(face_scene(samples, 200, 20, (640, 480), zoom))
     full = detector.detect(grey)[0]
-    height = full.boxes[0, 3]
+    height = float(full.boxes[0, 3])
     # Enough empty places to put the face, twice over, on the sheet's second row.
     empty = np.tile(np.float32([10, 300, 30, 40]), (TILES_ACROSS + 3, 1))
     places = np.vstack([empty, full.boxes + 0.08 * height, full.boxes], dtype=np.float32)
