@@ -1,7 +1,8 @@
 """Time `haarcade annotate` beside a two-process OpenCV script, and measure its memory.
 
-    HAARCADE_DATA=... python scripts/benchmark_annotate.py [fddb] [large] [start] [files] [huge]
+    HAARCADE_DATA=... python scripts/benchmark_annotate.py [PART...]
 
+The parts are fddb, large, start, files and huge, and blur, which runs only when named.
 Everything runs as whole processes on the same two cores. Needs Linux and OpenCV 4.
 """
 
@@ -142,12 +143,13 @@ class Benchmark:
         figure = " and ".join(f"{cost.megabytes:.0f} MB ({cost.seconds:.0f} s)" for cost in costs)
         yield "Peak memory at 10,000 and 100,000 files", "flat", figure
 
-    def huge(self) -> Iterator[Row]:
-        source = self.made("huge", 1, 12_000, 8400)
-        for style in "box", "blur":
-            cost = self.ours(source, "--style", style)
-            figure = f"{cost.megabytes:.0f} MB ({cost.seconds:.1f} s)"
-            yield f"Peak memory for 100 megapixels, {style}", "< 2,000 MB", figure
+    def huge(self, style: str = "box") -> Iterator[Row]:
+        cost = self.ours(self.made(style, 1, 12_000, 8400), "--style", style)
+        figure = f"{cost.megabytes:.0f} MB ({cost.seconds:.1f} s)"
+        yield f"Peak memory for 100 megapixels, {style}", "< 2,000 MB", figure
+
+    def blur(self) -> Iterator[Row]:
+        return self.huge("blur")
 
 
 def main() -> None:

@@ -15,7 +15,8 @@ Score = TypeVar("Score", float, Floats)
 
 
 def scale_odds(score: Score, factor: float) -> Score:
-    return factor * score / (factor * score + (1 - score))
+    scaled: Score = factor * score / (factor * score + (1 - score))
+    return scaled
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ import os
 import struct
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,6 +70,15 @@ def test_other_colour_models(tmp_path, photo, mode, name):
     options = {"quality": 95} if name == "a.jpg" else {}
     photo.convert(mode, palette=Image.Palette.ADAPTIVE).save(tmp_path / name, **options)
     assert distance(read_image(tmp_path / name), bgr(photo)) < 6
+
+
+def test_cmyk_goes_through_its_profile(tmp_path):
+    press = Path("/usr/share/color/icc/ghostscript/default_cmyk.icc")
+    if not press.exists():
+        pytest.skip("needs Ghostscript's CMYK profile")
+    cyan = Image.new("CMYK", (1, 1), (255, 0, 0, 0))
+    cyan.save(tmp_path / "a.tif", icc_profile=press.read_bytes())
+    assert read_image(tmp_path / "a.tif")[0, 0] == pytest.approx([239, 174, 0], abs=10)
 
 
 def test_transparency_shows_white(tmp_path):
