@@ -47,14 +47,8 @@ def annotate_photo(task: Task, detector: Detector) -> tuple[Findings, list[Stage
             pixels = images.upright_pixels(image, colour=settings.images and not is_jpeg)
             image.close()
         neighbours = min(task.neighbours, max(PIXELS_AT_ONCE // (size[0] * size[1]), 1))
-        candidates = search(
-            detector,
-            images.to_grey(pixels),
-            settings.min_size / reduction,
-            settings.near_miss,
-            settings.rotate_photos,
-            threads=max(task.threads // neighbours, 1),
-        )
+        min_size, threads = settings.min_size / reduction, max(task.threads // neighbours, 1)
+        candidates = search(task, detector, images.to_grey(pixels), min_size, threads)
         if reduction > 1:
             candidates = enlarge(candidates, pixels, size)
         found = candidates[candidates.scores >= settings.threshold]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import product
 from typing import cast
 
@@ -10,6 +9,7 @@ import cv2
 import numpy as np
 
 from haarcade.annotation.settings import scale_odds
+from haarcade.annotation.task import Task
 from haarcade.arrays import Array, Pixels
 from haarcade.detection.detections import Detections
 from haarcade.detection.detector import Detector
@@ -30,11 +30,19 @@ _QUARTER_TURNS = {
 
 
 def search(
-    detector: Detector, grey: Pixels, min_size: float, threshold: float, rotate: bool, threads: int
+    task: Task, detector: Detector, grey: Pixels, min_size: float, threads: int
 ) -> Detections:
-    detect = partial(detector.detect, threshold=threshold, threads=threads)
-    found = detect(grey, min_size=min_size)
-    if not rotate:
+    """Return what is found, and the near misses."""
+    threshold = task.settings.near_miss
+
+    def detect(image: Pixels, min_size: float, max_size: float | None = None) -> Detections:
+        task.staging.check_running()
+        return detector.detect(
+            image, min_size=min_size, max_size=max_size, threshold=threshold, threads=threads
+        )
+
+    found = detect(grey, min_size)
+    if not task.settings.rotates(task.source.is_video):
         return found
     views = [found]
     for view in _turned_views(detect, grey, min_size):
@@ -68,7 +76,7 @@ def _turned_views(
         tile = grey[top : top + side, left : left + side]
         turned, back = _turn(tile, degrees)
         back[:, 2] += left, top
-        view = _transform(detect(turned, min_size=min_size, max_size=max_size), back)
+        view = _transform(detect(turned, min_size, max_size), back)
         centres = view.boxes[:, :2] + view.boxes[:, 2:] / 2 - (left, top)
         yield view[np.flatnonzero(((centres >= 0) & (centres <= tile.shape[::-1])).all(axis=1))]
 

@@ -43,9 +43,12 @@ class Settings:
     def is_doubtful(self, score: float) -> bool:
         return self.near_miss <= score < scale_odds(self.threshold, DOUBT)
 
+    def rotates(self, video: bool) -> bool:
+        return self.rotate_videos if video else self.rotate_photos
+
     def search_key(self, video: bool) -> str:
         """Everything but the file itself that decides what is found in it."""
-        rotate = self.rotate_videos if video else self.rotate_photos
+        rotate = self.rotates(video)
         parts = (
             REVISION,
             self.fingerprint,

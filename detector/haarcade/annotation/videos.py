@@ -26,9 +26,7 @@ def annotate_video(task: Task, detector: Detector) -> tuple[Findings, list[Stage
     settings = task.settings
 
     def search_frame(frame: Frame) -> Detections:
-        task.staging.check_running()
-        rotate = settings.rotate_videos
-        return search(detector, frame.pixels, settings.min_size, settings.near_miss, rotate, 1)
+        return search(task, detector, frame.pixels, settings.min_size, threads=1)
 
     with (
         open_video(Path(task.source.path), task.threads) as video,

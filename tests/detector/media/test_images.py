@@ -78,7 +78,7 @@ def test_cmyk_goes_through_its_profile(tmp_path):
         pytest.skip("needs Ghostscript's CMYK profile")
     cyan = Image.new("CMYK", (1, 1), (255, 0, 0, 0))
     cyan.save(tmp_path / "a.tif", icc_profile=press.read_bytes())
-    assert read_image(tmp_path / "a.tif")[0, 0] == pytest.approx([239, 174, 0], abs=10)
+    assert read_image(tmp_path / "a.tif")[0, 0].tolist() == pytest.approx([239, 174, 0], abs=10)
 
 
 def test_transparency_shows_white(tmp_path):
