@@ -12,6 +12,7 @@ import struct
 import subprocess
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -28,6 +29,13 @@ from haarcade_training.evaluation.job import compare
 CROPS = 2400
 WINDOW = 24
 PEER_SECONDS = 30 * 60
+TARGET = 50
+
+
+class Run(NamedTuple):
+    model: bytes
+    stages: int
+    seconds: float
 
 
 def is_near_frontal(row):
@@ -112,14 +120,32 @@ def false_alarm_rate(model, images):
 
 
 def our_stages(crops, backgrounds):
-    """Yield each snapshot, with the CPU time spent up to it, reading the files included."""
+    """Yield each stage's cascade, with the CPU time up to it, reading the files included."""
     spent, start = 0, time.process_time()
     photos = [as_crop(Photo(str(n), crop.copy, (WINDOW, WINDOW))) for n, crop in enumerate(crops)]
     photos += background_photos(backgrounds)
     for snapshot in ClassicTrainer().grow(photos, [], None, 1, lambda status: None):
         spent += time.process_time() - start
-        yield snapshot, spent
+        yield Run(snapshot.model, len(snapshot.rounds), spent)
         start = time.process_time()
+
+
+def print_table(runs, unseen, scores):
+    def row(name, figures, target=""):
+        print(f"| {name} | {' | '.join(figures)} | {target} |")
+
+    row("", runs, "target")
+    print("|---" * (len(runs) + 2) + "|")
+    runs = list(runs.values())
+    row("stages", [str(run.stages) for run in runs])
+    rates = [f"{false_alarm_rate(run.model, unseen):.1e}" for run in runs]
+    row("false-alarm rate on unseen backgrounds", rates, "no higher")
+    row("CPU seconds", [f"{run.seconds:.1f}" for run in runs])
+    row("speed", [f"{runs[0].seconds / run.seconds:.0f}×" for run in runs], f"{TARGET}×")
+    for count in (144, 1449, 14_490):
+        recalls = [f"{score.recall_at(count):.3f}" for score in scores]
+        row(f"fddb-1-5 recall at {count:,} false positives", recalls, "no lower")
+    row("fddb-1-5 recall, all detections", [f"{s.recall.max():.3f}" for s in scores], "no lower")
 
 
 def main():
@@ -133,31 +159,28 @@ def main():
     crops = face_crops(data)
     backgrounds, unseen = split_backgrounds(data)
     unseen = [photo.load() for photo in background_photos(unseen)]
-    models = [options.work / "cascade.xml", options.work / "haarcade.xml"]
 
     peer_seconds = run_peer(options.peer, crops, backgrounds, options.work)
-    peer_rate = false_alarm_rate(models[0].read_bytes(), unseen)
+    peer = Run((options.work / "cascade.xml").read_bytes(), len(peer_seconds), peer_seconds[-1])
+    peer_rate = false_alarm_rate(peer.model, unseen)
     next(our_stages(crops, backgrounds))  # Compiling happens once an installation: leave it out.
-    for snapshot, seconds in our_stages(crops, backgrounds):  # noqa: B007
-        rate = false_alarm_rate(snapshot.model, unseen)
-        if rate <= peer_rate:
+    matched = in_budget = None
+    for run in our_stages(crops, backgrounds):
+        if not matched and false_alarm_rate(run.model, unseen) <= peer_rate:
+            matched = run
+        if run.seconds <= peer.seconds / TARGET:
+            in_budget = run
+        elif matched:
             break
-    models[1].write_bytes(snapshot.model)
-    scores = compare(data / "fddb-1-5/faces.csv", models, quiet=True)
-
-    def row(name, figures, target=""):
-        print(f"| {name} | {' | '.join(figures)} | {target} |")
-
-    row("", ["opencv_traincascade", "Haarcade"], "target")
-    print("|---|---|---|---|")
-    row("stages", [str(len(peer_seconds)), str(len(snapshot.rounds))])
-    row("false-alarm rate on unseen backgrounds", [f"{peer_rate:.2e}", f"{rate:.2e}"], "no higher")
-    row("CPU seconds", [f"{peer_seconds[-1]:.0f}", f"{seconds:.1f}"])
-    row("speed", ["1×", f"{peer_seconds[-1] / seconds:.0f}×"], "50×")
-    for count in (144, 1449, 14_490):
-        recalls = [f"{score.recall_at(count):.3f}" for score in scores]
-        row(f"fddb-1-5 recall at {count:,} false positives", recalls, "no lower")
-    row("fddb-1-5 recall, all detections", [f"{s.recall.max():.3f}" for s in scores], "no lower")
+    runs = {
+        "opencv_traincascade": peer,
+        "Haarcade, to the same rate": matched or run,
+        f"Haarcade, in 1/{TARGET} of the time": in_budget or run,
+    }
+    paths = [options.work / f"compared{number}.xml" for number in range(len(runs))]
+    for path, run in zip(paths, runs.values(), strict=True):
+        path.write_bytes(run.model)
+    print_table(runs, unseen, compare(data / "fddb-1-5/faces.csv", paths, quiet=True))
 
 
 if __name__ == "__main__":
