@@ -28,8 +28,8 @@ def test_rotate_finds_a_turned_face_once_where_it_is(
     portrait.rotate(degrees, Image.Resampling.BICUBIC, expand=True).save(tmp_path / "a.png")
     annotate(tmp_path / "a.png", out, rotate=True, images=False)
     (boxes,) = read_boxes(out).values()
-    assert sum(np.hypot(*centre(box) - expected) < face[3] / 2 for box in boxes) == 1
-    assert centre(boxes[0]) == pytest.approx(expected, abs=face[3] / 6)
+    (near,) = [box for box in boxes if np.hypot(*centre(box) - expected) < face[3] / 2]
+    assert centre(near) == pytest.approx(expected, abs=face[3] / 6)
 
 
 @pytest.mark.parametrize("degrees", [90, 180])
