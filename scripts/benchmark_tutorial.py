@@ -85,10 +85,8 @@ def main() -> None:
             ("50 crops", "", "crops backgrounds -o m.npz", lambda: write_crops(root, 50)),
             ("80×40 window", "under 2,000 MB", "wide-train --window 80x40 -o m.npz",
              lambda: write_wide(root)),
-            ("90 MB of background pixels", "", "train few -o m.npz",
-             lambda: write_large(root / "few", 30)),
-            ("900 MB of background pixels", "about the same memory", "train many -o m.npz",
-             lambda: write_large(root / "many", 300)),
+            ("3,000 MB of background pixels", "under 2,500 MB", "train large -o m.npz",
+             lambda: write_large(root / "large", 1000)),
         ]  # fmt: skip
         print("| training | target | seconds | CPU seconds | peak MB | recall at 1 in 10 images |")
         print("|---|---|---|---|---|---|")

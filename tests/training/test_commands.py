@@ -7,6 +7,7 @@ import sys
 import time
 from xml.etree import ElementTree
 
+import cv2
 import pytest
 from PIL import Image
 
@@ -74,12 +75,18 @@ def test_kill_and_rerun_gives_the_identical_model(trained, data, tmp_path):
 
 
 @pytest.mark.parametrize("name", QUICK)
-def test_one_picture_and_one_tiny_background(name, tmp_path):
-    Image.fromarray(draw_sign()).save(tmp_path / "sign.png")
+def test_one_tiny_background(name, data, tmp_path):
     Image.effect_noise((30, 30), 40).save(tmp_path / "tiny.png")
-    result = train(tmp_path / "sign.png", tmp_path / "tiny.png", tmp_path / name, **QUICK[name])
-    assert re.search("add more.* background", result.ending) and result.report.exists()
+    result = train(data / "both/pos", tmp_path / "tiny.png", tmp_path / name, **QUICK[name])
+    assert re.search("[Aa]dd more.* background", result.ending) and result.report.exists()
     Detector(result.model)
+
+
+def test_one_picture(data, tmp_path):
+    cv2.imwrite(str(tmp_path / "sign.png"), draw_sign())
+    settings = QUICK["m.xml"] | {"max_angles": (0.4, 0.4, 0.2)}
+    result = train(tmp_path / "sign.png", data / "both/neg", tmp_path / "m.xml", **settings)
+    assert evaluate(data / "test", result.model).recall_at(20) > 0.8
 
 
 def test_the_check_names_every_problem_before_training(data, tmp_path):

@@ -78,16 +78,16 @@ def logo(tmp_path):
 
 def test_synthesis_puts_the_visible_part_in_the_box(logo):
     black = photo("black", np.zeros((5, 5), np.uint8))
-    levels = []
-    for sample in synthesise(logo, [black], 50, np.random.default_rng(0), (0, 0, 0)):
-        grey, ((x, y, width, height),) = sample.load(), sample.boxes
-        rows, columns = np.nonzero(grey > 30)
-        edges = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-        np.testing.assert_allclose(edges, [x, y, x + width, y + height], atol=1)
-        assert width / height == pytest.approx(2, abs=0.05)
-        assert grey[grey.shape[0] // 2, grey.shape[1] // 2] == 0
-        levels.append(grey.max())
-    assert 88 <= min(levels) < 100 and 156 < max(levels) <= 168
+    samples = synthesise(logo, [black], 200, np.random.default_rng(0), (0, 0, 0))
+    mean = np.mean([sample.load() for sample in samples], axis=0)
+    ((x, y, width, height),) = samples[0].boxes
+    rows, columns = np.nonzero(mean > mean.max() / 2)
+    edges = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+    np.testing.assert_allclose(edges, [x, y, x + width, y + height], atol=1.5)
+    assert width / height == pytest.approx(2, abs=0.05)
+    assert mean[len(mean) // 2, mean.shape[1] // 2] < 1
+    levels = [sample.load().max() for sample in samples]
+    assert min(levels) < 40 and max(levels) > 140
 
 
 def test_synthesised_samples_use_only_their_own_sides_backgrounds(logo):

@@ -17,7 +17,10 @@ Angles = tuple[float, float, float]
 MAX_ANGLES: Angles = (1.1, 1.1, 0.5)
 """Radians about x, y and z. These and the grey levels are opencv_createsamples' own."""
 _GREY_LEVELS = 40
+_LEAST_LIGHT = 0.3
 _MEAN_SIDE = 56
+_MOST_BLUR = 1.8
+_SLACK = 0.04
 _CAMERA_DISTANCE = 3
 """In multiples of the picture's longer side."""
 _MOST_BACKGROUNDS = 200
@@ -41,9 +44,7 @@ def synthesise(
         scene = scenes[share].load() if scenes else random.integers(256, size=(9, 9), dtype="u1")
         for index in indices:
             warped = cv2.warpPerspective(stamp, _view(width, height, max_angles, random), size)
-            grey, opacity = warped[..., 0], warped[..., 1]
-            lit = (grey + opacity * random.uniform(-1, 1) * _GREY_LEVELS).clip(0, 255 * opacity)
-            sample = np.rint(lit + (1 - opacity) * _patch(scene, size, random)).astype(np.uint8)
+            sample = _photograph(warped, _patch(scene, size, random), random)
             name = f"{picture.name}, sample {index + 1}"
             photos.append(Photo(name, sample.copy, size, box, np.zeros(1, bool), None, False))
     return photos
@@ -71,7 +72,7 @@ def _read_stamp(picture: Photo) -> Array:
 
 
 def _view(width: int, height: int, max_angles: Angles, random: np.random.Generator) -> Array:
-    """Return the homography of a random turn that keeps the picture's area and centre."""
+    """Return the homography of a random turn that nearly keeps the picture's area and centre."""
     # Triangular, because an object is seen nearly head-on far more often than at the limit.
     rotation, _ = cv2.Rodrigues(random.triangular(-1, 0, 1, 3) * max_angles)
     flat = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (width / 2, height / 2)
@@ -79,8 +80,26 @@ def _view(width: int, height: int, max_angles: Angles, random: np.random.Generat
     seen = turned[:, :2] / (_CAMERA_DISTANCE * max(width, height) + turned[:, 2:])
     seen *= np.sqrt(width * height / cv2.contourArea(seen.astype(np.float32)))
     source = flat + np.array([width, height]) / 2 - 0.5
-    target = seen + np.array([width, height]) - 0.5
+    # A scan never lands exactly on an object, so exact samples would teach too much precision.
+    zoom, *shift = 1 + random.uniform(-_SLACK, _SLACK, 3)
+    target = zoom * seen + np.array([width, height]) * shift - 0.5
     return cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
+
+
+def _photograph(warped: Array, backdrop: Array, random: np.random.Generator) -> Pixels:
+    """Light the picture unevenly, and blur it into the backdrop.
+
+    With brightness alone varied, one feature tells the samples from everything else, and the
+    model then misses the object in real photos.
+    """
+    grey, opacity = warped[..., 0], warped[..., 1]
+    corners = _LEAST_LIGHT ** random.random() * random.uniform(0.6, 1.3, (2, 2))
+    light = resize(corners, (grey.shape[1], grey.shape[0]))
+    lit = (grey * light + opacity * random.uniform(-1, 1) * _GREY_LEVELS).clip(0, 255 * opacity)
+    whole = cv2.GaussianBlur(
+        lit + (1 - opacity) * backdrop, (0, 0), random.uniform(0.3, _MOST_BLUR)
+    )
+    return np.rint(whole).astype(np.uint8)
 
 
 def _patch(scene: Pixels, size: tuple[int, int], random: np.random.Generator) -> Array:
