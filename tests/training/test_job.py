@@ -76,7 +76,7 @@ def interrupt(run):
 def test_a_rerun_does_only_what_is_left(run):
     interrupt(run)
     assert run.model.read_text().count("<stageThreshold>") == 2
-    assert run(threads=1).ending == "Done." and run.rounds == [3]
+    assert run(threads=1).ending.startswith("Done.") and run.rounds == [3]
     finished = run.model.read_bytes()
     run.model.unlink()
     assert run().report.exists() and run.rounds == [] and run.model.read_bytes() == finished
@@ -105,6 +105,12 @@ def test_changes_are_named_and_never_mixed_in(run, change, message, capsys):
     run()
     run(**change)
     assert run.rounds == [1, 2, 3] and message in capsys.readouterr().err
+
+
+def test_too_little_background_is_named_whatever_the_trainer_says(run):
+    assert "only 900 pixels" in run().ending
+    plenty = [photo(f"more {n}", 10 + n) for n in range(600)]
+    assert run(training=[*TRAINING, *plenty]).ending == "Done."
 
 
 def test_damaged_and_newer_checkpoints(run, monkeypatch):

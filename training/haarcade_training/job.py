@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from haarcade.detection.detector import Detector
@@ -19,6 +19,8 @@ from haarcade_training.evaluation.scoring import Evaluation
 from haarcade_training.progress import Progress, counted, describe_rates
 from haarcade_training.report.pages import write_training_report
 from haarcade_training.rounds import Round, Snapshot, Trainer
+
+_FEW_PIXELS = 500_000
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ class Job:
             except KeyboardInterrupt:
                 self.progress.say("Stopped. Run it again, without --restart, to carry on.")
                 raise
-        ending = snapshot.ending or ""
+        ending = f"{snapshot.ending}{_shortage(training)}"
+        snapshot = replace(snapshot, ending=ending)
         self.progress.say(ending)
 
         self.progress.show("Writing the report")
@@ -160,6 +163,17 @@ class Job:
                 self.progress.say(f"{latest.name}: trees {latest.trees}, {describe_rates(latest)}")
             told = len(snapshot.rounds)
         return snapshot
+
+
+def _shortage(photos: Sequence[Photo]) -> str:
+    """A trainer can finish on next to no background, with rates that look perfect."""
+    pixels = sum(photo.size[0] * photo.size[1] for photo in photos if photo.has_background)
+    if pixels >= _FEW_PIXELS:
+        return ""
+    return (
+        f"\nThe backgrounds have only {pixels:,} pixels, so expect many false alarms in use. "
+        "Add more background images."
+    )
 
 
 def _describe(photos: Sequence[Photo]) -> str:

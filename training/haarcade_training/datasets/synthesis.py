@@ -99,7 +99,7 @@ def _photograph(warped: Array, backdrop: Array, random: np.random.Generator) -> 
     whole = cv2.GaussianBlur(
         lit + (1 - opacity) * backdrop, (0, 0), random.uniform(0.3, _MOST_BLUR)
     )
-    return np.rint(whole).astype(np.uint8)
+    return np.asarray(np.rint(whole), np.uint8)
 
 
 def _patch(scene: Pixels, size: tuple[int, int], random: np.random.Generator) -> Array:
