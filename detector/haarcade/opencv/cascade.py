@@ -80,8 +80,12 @@ class Cascade:
     window: tuple[int, int]
     """Width and height."""
     stages: Sequence[Stage]
+    threshold: float = 0.5
+    """`Detector`'s default. One half is OpenCV's `minNeighbors=3`."""
 
     def __post_init__(self) -> None:
+        if not 0 <= self.threshold <= 1:
+            raise ModelError(f"its default threshold, {self.threshold}, is not from 0 to 1")
         width, height = self.window
         if not MIN_WINDOW <= min(self.window) <= max(self.window) <= MAX_WINDOW:
             raise ModelError(

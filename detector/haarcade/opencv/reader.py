@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
@@ -30,7 +31,9 @@ def read_cascade(content: bytes, name: str) -> Cascade:
         if root.find("size") is not None:
             width, height = _words(root, "size", 2)
             return Cascade((int(width), int(height)), _each(root, "stages", "stage", _old_stage))
-        return _cascade(root)
+        cascade = _cascade(root)
+        threshold = root.findtext("haarcadeThreshold")
+        return replace(cascade, threshold=float(threshold)) if threshold else cascade
     except (ValueError, OverflowError) as error:
         raise ModelError(f"{name} is not a usable cascade: {error}") from None
 

@@ -40,7 +40,7 @@ class Scanner:
     """Holds only constants, so threads may share one."""
 
     def __init__(self, cascade: Cascade) -> None:
-        self.window = cascade.window
+        self.window, self.threshold = cascade.window, cascade.threshold
         self.stage_count = len(cascade.stages)
         self._nodes, self._packing, self._layout = build_tables(cascade)
 

@@ -15,11 +15,11 @@ EVEN_COUNT = 4
 
 
 class XmlSearch:
-    threshold = 0.5
     has_landmarks = False
 
     def __init__(self, content: bytes, name: str) -> None:
         self.scanner = load_scanner(content, name)
+        self.threshold = self.scanner.threshold
 
     def find(
         self,

@@ -93,8 +93,9 @@ def test_each_stage_gives_a_model_and_meets_its_targets(snapshots):
 def test_resuming_and_threads_change_nothing(snapshots):
     resumed = grow(QUICK, resume=snapshots[1], threads=3)
     assert [(s.model, s.rounds) for s in resumed] == [(s.model, s.rounds) for s in snapshots[2:]]
-    assert grow(replace(QUICK, stages=1), threads=2)[0].model == snapshots[0].model
-    assert grow(replace(QUICK, stages=1, seed=1))[0].model != snapshots[0].model
+    one_stage = grow(replace(QUICK, stages=1))[0].model
+    assert grow(replace(QUICK, stages=1), threads=2)[0].model == one_stage
+    assert grow(replace(QUICK, stages=1, seed=1))[0].model != one_stage
 
 
 @pytest.mark.parametrize(

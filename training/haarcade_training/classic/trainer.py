@@ -15,6 +15,7 @@ from haarcade_training.classic.features import FEATURE_SETS, draw_features
 from haarcade_training.classic.mining import Negatives
 from haarcade_training.classic.positives import cut_positives
 from haarcade_training.classic.responses import passes
+from haarcade_training.classic.selection import choose_on
 from haarcade_training.classic.stage import train_stage
 from haarcade_training.classic.writer import cascade_xml
 from haarcade_training.datasets.photo import Photo
@@ -142,6 +143,13 @@ class ClassicTrainer:
             ending = self._ending(len(stages), negatives, is_stuck)
             state = {k: v for name, pool in pools.items() for k, v in pool.save(name).items()}
             cascade = Cascade(window, list(stages))
+            if ending:
+                tick = ticker("choosing the stages and threshold on held-out images")
+                cascade = choose_on(held_out, cascade, self.seed, threads, tick)
+                if len(cascade.stages) < len(stages):
+                    ending += (
+                        f" The first {len(cascade.stages)} are kept, as they did best held out."
+                    )
             yield Snapshot(
                 cascade_xml(cascade), list(rounds), _first_features(cascade), state, ending
             )

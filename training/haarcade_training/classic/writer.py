@@ -20,6 +20,7 @@ def cascade_xml(cascade: Cascade) -> bytes:
     _put(root, "width", cascade.window[0])
     _put(SubElement(root, "stageParams"), "maxWeakCount", max(len(s.trees) for s in cascade.stages))
     _put(SubElement(root, "featureParams"), "maxCatCount", 0)
+    _put(root, "haarcadeThreshold", cascade.threshold)  # OpenCV passes over it.
     _put(root, "stageNum", len(cascade.stages))
 
     features: _Features = {}

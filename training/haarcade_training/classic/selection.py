@@ -1,0 +1,54 @@
+"""Choosing how many stages to keep, and the default threshold, on held-out photos."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from haarcade.detection.detector import Detector
+from haarcade.opencv.cascade import Cascade
+from haarcade_training.classic.writer import cascade_xml
+from haarcade_training.datasets.photo import Photo
+from haarcade_training.evaluation.scanning import scan, smallest_height
+from haarcade_training.evaluation.scoring import Evaluation
+
+_LENGTHS_TRIED = 5
+_MOST_PIXELS = 20_000_000
+_FEWEST_OBJECTS = 20
+_CLEARLY_BETTER = 0.02
+"""In F1. Less may be chance, and the stricter model is the safer one on unseen backgrounds."""
+
+
+def choose_on(
+    held_out: Sequence[Photo], cascade: Cascade, seed: int, threads: int, tick: Callable[[], None]
+) -> Cascade:
+    """Too few held-out objects, or no held-out background, leave the cascade as it is."""
+    photos = [held_out[row] for row in np.random.default_rng(seed).permutation(len(held_out))]
+    before = np.cumsum([0] + [photo.size[0] * photo.size[1] for photo in photos])
+    photos = photos[: np.searchsorted(before, _MOST_PIXELS)]
+    objects = sum(photo.object_count for photo in photos)
+    if objects < _FEWEST_OBJECTS or not any(photo.has_background for photo in photos):
+        return cascade
+    lengths = range(len(cascade.stages), 0, -1)[:_LENGTHS_TRIED]
+    choices = [replace(cascade, stages=cascade.stages[:length]) for length in lengths]
+    detectors = {}
+    with TemporaryDirectory() as folder:
+        for choice in choices:
+            path = Path(folder) / f"{len(choice.stages)}.xml"
+            path.write_bytes(cascade_xml(choice))
+            detectors[path.name] = Detector(path, min_size=smallest_height(photos), threads=1)
+    evaluations = scan(photos, detectors, threads, show=lambda _: tick())
+    options = [
+        (_f1(evaluation, threshold), replace(choice, threshold=threshold))
+        for choice, evaluation in zip(choices, evaluations, strict=True)
+        for threshold in (cascade.threshold, evaluation.suggested_threshold)
+    ]
+    best = max(f1 for f1, _ in options)
+    return next(choice for f1, choice in options if f1 >= best - _CLEARLY_BETTER)
+
+
+def _f1(evaluation: Evaluation, threshold: float) -> float:
+    recall, false_alarms = evaluation.at_threshold(threshold)
+    return 2 * recall / (1 + recall + false_alarms / evaluation.objects)
