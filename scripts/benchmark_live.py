@@ -4,7 +4,8 @@
 
 Every detector gets one thread, the same BGR frames and the same smallest face. A clip is scaled
 to fill the frame and its overhang cut off. The peers keep no state between frames, so they are
-timed on evenly spaced ones.
+timed on evenly spaced ones. A full scan has false alarms, some of which tracking is meant to drop,
+so the share kept is also given for the detections that YuNet takes for faces (model-labelled).
 """
 
 import argparse
@@ -27,12 +28,13 @@ from haarcade.detection.detections import Detections
 from haarcade.detection.detector import Detector
 from haarcade.drawing.styles import draw
 from haarcade.media.video import open_video
-from haarcade.tracking.close_ups import overlaps
+from haarcade.tracking.close_ups import cut_out, overlaps
 from haarcade.tracking.follower import Follower
 
 SIZES = ((640, 480), (1920, 1080))
 MIN_SIZE = 24
 PEER_FRAMES = 4
+JUDGED = 96
 LONGEST_WAIT = 8
 ENTRANCE_EVERY = 25
 
@@ -47,9 +49,22 @@ def fill(image: Pixels, size: tuple[int, int]) -> Pixels:
     return np.ascontiguousarray(scaled[top : top + size[1], left : left + size[0]])
 
 
+def load_yunet(data: Path, size: tuple[int, int]) -> cv2.FaceDetectorYN:
+    return cv2.FaceDetectorYN.create(str(next((data / "peers").glob("*.onnx"))), "", size, 0.6)
+
+
+def is_face(judge: cv2.FaceDetectorYN, image: Pixels, box: Floats) -> bool:
+    side = round(2 * float(box[3]))
+    corner = np.rint(box[:2] + (box[2:] - side) / 2).astype(int).tolist()
+    planes = [cut_out(image[..., c], corner, [side, side], [JUDGED, JUDGED]) for c in range(3)]
+    faces = judge.detect(np.dstack(planes))[1]
+    placed = np.float32([[*(box[:2] - corner), *box[2:]]]) * (JUDGED / side)
+    return faces is not None and bool(among(placed, faces[:, :4])[0])
+
+
 def peers(data: Path, size: tuple[int, int]) -> dict[str, Callable[[Pixels], object]]:
     cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
-    yunet = cv2.FaceDetectorYN.create(str(next((data / "peers").glob("*.onnx"))), "", size)
+    yunet = load_yunet(data, size)
     yunet.detect(np.zeros((size[1], size[0], 3), np.uint8))
 
     def usual_loop(image: Pixels) -> object:
@@ -70,8 +85,9 @@ def measure_clip(
     clip: list[Pixels],
     size: tuple[int, int],
     detector: Detector,
-    rivals: dict[str, Callable[[Pixels], object]],
+    data: Path,
 ) -> Figures:
+    rivals, judge = peers(data, size), load_yunet(data, (JUDGED, JUDGED))
     figures: Figures = defaultdict(list)
 
     def timed(name, work, image):
@@ -80,12 +96,13 @@ def measure_clip(
         figures[name].append(1000 * (time.process_time() - started))
         return result
 
-    follower, full, shown = Follower(detector), [], []
+    follower, full, faces, shown = Follower(detector), [], [], []
     sampled = np.linspace(0, len(clip), 2 * PEER_FRAMES + 1)[1::2].astype(int)
     for index, source in enumerate(clip):
         image = fill(source, size)
         shown.append(timed("ours", follower.follow, image).detections.boxes)
         full.append(timed("full", detector.detect, image))
+        faces.append(np.array([is_face(judge, image, box) for box in full[-1].boxes], bool))
         if index in sampled:
             for name, rival in rivals.items():
                 timed(name, rival, image)
@@ -95,6 +112,7 @@ def measure_clip(
         kept = among(found.boxes, shown[index])
         beside = [full[i].boxes for i in (index - 1, index + 1) if 0 <= i < len(full)]
         figures["kept"] += kept.tolist()
+        figures["kept faces"] += kept[faces[index]].tolist()
         figures["kept lasting"] += kept[among(found.boxes, np.concatenate(beside))].tolist()
     for turn, start in enumerate(range(4, len(clip) - LONGEST_WAIT, ENTRANCE_EVERY)):
         figures["wait"] += entrance_waits(clip, size, detector, full, start, 1 + turn % 4)
@@ -188,7 +206,9 @@ def print_tables(by_clip: dict[str, Figures], size: tuple[int, int]) -> None:
     print(f"| times faster than YuNet | 5 | {mean['yunet'] / mean['ours']:.1f} |")
     print(f"| full scan's detections that are drawn | 98% | {mean['kept']:.1%} |")
     print(f"| the same, less its one-frame detections | 98% | {mean['kept lasting']:.1%} |")
-    waits = f"{max(pooled['wait'])} at worst, of {len(pooled['wait'])} entrances"
+    print(f"| the same, of those that YuNet takes for faces | 98% | {mean['kept faces']:.1%} |")
+    late = sum(wait > 4 for wait in pooled["wait"])
+    waits = f"{max(pooled['wait'])} at worst; {late} of {len(pooled['wait'])} entrances late"
     print(f"| frame in which a new face is drawn | 4 | {waits} |", flush=True)
 
 
@@ -199,6 +219,7 @@ def main() -> None:
     data = Path(os.environ["HAARCADE_DATA"])
     cv2.setNumThreads(1)
     detector = Detector(min_size=MIN_SIZE, threads=1)
+    detector.detect(Path(__file__).parents[1] / "data/hopper.jpg")  # Loads the kernels.
     results: dict[tuple[int, int], dict[str, Figures]] = {size: {} for size in SIZES}
     jitters = []
     for path in sorted((data / "videos").iterdir()):
@@ -206,7 +227,7 @@ def main() -> None:
             clip = [frame.pixels for frame in video.frames(colour=True)]
         jitters.append(jitter_ratio(fill(clip[0], SIZES[0]), detector))
         for size in SIZES:
-            results[size][path.stem] = measure_clip(clip, size, detector, peers(data, size))
+            results[size][path.stem] = measure_clip(clip, size, detector, data)
     for size in SIZES:
         print_tables(results[size], size)
     print("\n| measure | target | figure |\n|---|---|---|")

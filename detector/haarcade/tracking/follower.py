@@ -15,13 +15,15 @@ from haarcade.tracking.sweep import Sweep
 from haarcade.tracking.tracker import Track, Tracker, distances
 
 # A detection that reaches this share of the threshold cannot confirm a track, but can carry one.
-FAINT = 0.3
+FAINT = 0.6
 # One that reaches this share in the sweep earns a close look, unless a track is this near.
-HINT = 0.1
+HINT = 0.3
 ALREADY_WATCHED = 0.3
-# All in frames since the track last reached the threshold.
-CONFIRM_WITHIN = 3
+# Motion alone carries a confirmed track through the frames between.
+LOOK_EVERY = 2
 SHOWN_WHILE_MISSED = 3
+# In frames since the track last reached the threshold.
+CONFIRM_WITHIN = 3
 SHOWN_WHILE_FAINT = 10
 NUMBER_KEPT = 30
 
@@ -57,27 +59,38 @@ class Follower:
         grey, previous = to_grey(image), self._previous
         if previous is not None and previous.shape != grey.shape:
             self._tracker.tracks, previous, self._sweep = [], None, None
-        if previous is not None:
-            for track in self._tracker.tracks:
-                if self._standings[track].reached:
-                    track.box[:2] += motion.shift(previous, grey, track.box)
+        carried = set() if previous is None else self._carry(previous, grey)
         if full_scan or self._sweep is None:
             found = self.detector.detect(grey, threshold=FAINT * self.threshold)
             self._sweep = None if full_scan else Sweep(self.detector, grey)
         else:
-            found = self._search_sparingly(grey, self._sweep)
+            found = self._search_sparingly(grey, self._sweep, carried)
         self._tracker.update(found)
         self._judge(grey, previous)
         self._previous = grey
         self.frames += 1
         return self._report()
 
-    def _search_sparingly(self, grey: Pixels, sweep: Sweep) -> Detections:
-        places = np.array([track.box for track in self._tracker.tracks], np.float32).reshape(-1, 4)
+    def _carry(self, previous: Pixels, grey: Pixels) -> set[Track]:
+        """Move the boxes with the picture. Return the confirmed tracks for which that worked."""
+        carried = set()
+        for track in self._tracker.tracks:
+            standing = self._standings[track]
+            if standing.reached and (moved := motion.shift(previous, grey, track.box)):
+                track.box[:2] += moved
+                if standing.number:
+                    carried.add(track)
+        return carried
+
+    def _search_sparingly(self, grey: Pixels, sweep: Sweep, carried: set[Track]) -> Detections:
+        tracks = self._tracker.tracks
+        boxes = np.array([track.box for track in tracks], np.float32).reshape(-1, 4)
         hints = sweep.propose(grey, HINT * self.threshold)
         if len(hints):
-            new = (distances(hints, places) > ALREADY_WATCHED).all(axis=1)
-            places = np.concatenate([places, hints[new]])
+            hints = hints[(distances(hints, boxes) > ALREADY_WATCHED).all(axis=1)]
+        if self.frames % LOOK_EVERY:
+            boxes = boxes[[row for row, track in enumerate(tracks) if track not in carried]]
+        places = np.concatenate([boxes, hints])
         return look_closely(self.detector, grey, places, FAINT * self.threshold)
 
     def _judge(self, grey: Pixels, previous: Pixels | None) -> None:
@@ -102,7 +115,7 @@ class Follower:
         if previous is None:
             return False
         box = track.box.copy()
-        box[:2] += motion.shift(grey, previous, box)
+        box[:2] += motion.shift(grey, previous, box) or 0
         return len(look_closely(self.detector, previous, box[None], self.threshold)) > 0
 
     def _report(self) -> Followed:
@@ -110,8 +123,8 @@ class Follower:
         for track, standing in self._standings.items():
             if standing.reached:
                 hidden.append(track)
-            limit = SHOWN_WHILE_MISSED if track.misses else SHOWN_WHILE_FAINT
-            if standing.number and standing.doubt <= limit:
+            recent = track.misses <= SHOWN_WHILE_MISSED and standing.doubt <= SHOWN_WHILE_FAINT
+            if standing.number and recent:
                 shown.append(track)
         shown.sort(key=lambda track: -track.latest.score)
         hidden.sort(key=lambda track: -track.latest.score)

@@ -17,8 +17,8 @@ _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
 WORST_MATCH = 25
 
 
-def shift(before: Pixels, after: Pixels, box: Floats) -> tuple[float, float]:
-    """By Lucas and Kanade's method. (0, 0) where it cannot be told."""
+def shift(before: Pixels, after: Pixels, box: Floats) -> tuple[float, float] | None:
+    """By Lucas and Kanade's method. None where it cannot be told."""
     x, y, width, height = box.tolist()
     scale = 3 * height / PATCH
     left, top = x + width / 2 - 1.5 * height, y + height / 2 - 1.5 * height
@@ -37,6 +37,6 @@ def shift(before: Pixels, after: Pixels, box: Floats) -> tuple[float, float]:
         first, second, _CENTRE, _CENTRE.copy(), winSize=(15, 15), maxLevel=2, criteria=_STOP
     )
     if not found[0, 0] or error[0, 0] > WORST_MATCH:
-        return 0.0, 0.0
+        return None
     across, down = ((moved - _CENTRE)[0, 0] * scale).tolist()
     return across, down
