@@ -90,9 +90,9 @@ def measure_clip(
     rivals, judge = peers(data, size), load_yunet(data, (JUDGED, JUDGED))
     figures: Figures = defaultdict(list)
 
-    def timed(name, work, image):
+    def timed(name, work, *arguments):
         started = time.process_time()
-        result = work(image)
+        result = work(*arguments)
         figures[name].append(1000 * (time.process_time() - started))
         return result
 
@@ -100,7 +100,8 @@ def measure_clip(
     sampled = np.linspace(0, len(clip), 2 * PEER_FRAMES + 1)[1::2].astype(int)
     for index, source in enumerate(clip):
         image = fill(source, size)
-        shown.append(timed("ours", follower.follow, image).detections.boxes)
+        following = None if index else fill(clip[1], size)  # As `live` does for a file.
+        shown.append(timed("ours", follower.follow, image, False, following).detections.boxes)
         full.append(timed("full", detector.detect, image))
         faces.append(np.array([is_face(judge, image, box) for box in full[-1].boxes], bool))
         if index in sampled:

@@ -7,6 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ class Shot(NamedTuple):
     """Seconds since the first frame."""
     arrived: float
     """`time.monotonic()` when it was read."""
+    following: Pixels | None = None
+    """With a file's first frame, its second."""
 
 
 class Feed:
@@ -168,10 +171,15 @@ class _Reader(threading.Thread):
 
     def _read_file(self) -> None:
         self._due = None
-        while not self._stopping and (frame := self.connection.read()):
+        frames = iter(self.connection.read, None)
+        opening = list(islice(frames, 2))
+        following = opening[1][0] if len(opening) == 2 else None
+        for image, seconds in chain(opening, frames):
             with self._changed:
                 self._changed.wait_for(lambda: self._shot is None or self._stopping)
-                self._shot = Shot(*frame, time.monotonic())
+                if self._stopping:
+                    return
+                self._shot, following = Shot(image, seconds, time.monotonic(), following), None
                 self._changed.notify_all()
 
     def _read_live(self) -> None:

@@ -69,4 +69,5 @@ def watch(
 
 def track(shot: Shot, follower: Follower, full_scan: bool) -> Frame:
     index = follower.frames
-    return Frame(index, shot.time, shot.image, *follower.follow(shot.image, full_scan))
+    followed = follower.follow(shot.image, full_scan, shot.following)
+    return Frame(index, shot.time, shot.image, *followed)

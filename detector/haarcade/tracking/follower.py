@@ -21,10 +21,9 @@ HINT = 0.3
 ALREADY_WATCHED = 0.3
 # Motion alone carries a confirmed track through the frames between.
 LOOK_EVERY = 2
-SHOWN_WHILE_MISSED = 3
-# In frames since the track last reached the threshold.
-CONFIRM_WITHIN = 3
-SHOWN_WHILE_FAINT = 10
+# In frames.
+FRESH_WHILE_MISSED = 3
+FRESH_WHILE_FAINT = 10
 NUMBER_KEPT = 30
 
 
@@ -54,8 +53,10 @@ class Follower:
         self._previous: Pixels | None = None
         self._sweep: Sweep | None = None
 
-    def follow(self, image: Pixels, full_scan: bool = False) -> Followed:
-        """Take the next BGR frame."""
+    def follow(
+        self, image: Pixels, full_scan: bool = False, following: Pixels | None = None
+    ) -> Followed:
+        """Take the next BGR frame. With no frame before it, `following` can confirm its objects."""
         grey, previous = to_grey(image), self._previous
         if previous is not None and previous.shape != grey.shape:
             self._tracker.tracks, previous, self._sweep = [], None, None
@@ -66,7 +67,7 @@ class Follower:
         else:
             found = self._search_sparingly(grey, self._sweep, carried)
         self._tracker.update(found)
-        self._judge(grey, previous)
+        self._judge(grey, previous if following is None else to_grey(following))
         self._previous = grey
         self.frames += 1
         return self._report()
@@ -93,7 +94,7 @@ class Follower:
         places = np.concatenate([boxes, hints])
         return look_closely(self.detector, grey, places, FAINT * self.threshold)
 
-    def _judge(self, grey: Pixels, previous: Pixels | None) -> None:
+    def _judge(self, grey: Pixels, neighbour: Pixels | None) -> None:
         """Confirm the tracks that reached the threshold in two frames, and end stale ones."""
         standings = {}
         for track in self._tracker.tracks:
@@ -101,30 +102,30 @@ class Follower:
             standing.doubt += 1
             if track.misses == 0 and track.latest.score >= self.threshold:
                 if not standing.number and (
-                    standing.reached or (track.hits == 1 and self._was_there(track, grey, previous))
+                    standing.reached
+                    or (track.hits == 1 and self._was_there(track, grey, neighbour))
                 ):
                     self.numbers_given += 1
                     standing.number = self.numbers_given
                 standing.doubt, standing.reached = 0, True
-            if standing.doubt <= (NUMBER_KEPT if standing.number else CONFIRM_WITHIN):
+            if _is_fresh(track, standing) or (standing.number and standing.doubt <= NUMBER_KEPT):
                 standings[track] = standing
         self._standings, self._tracker.tracks = standings, list(standings)
 
-    def _was_there(self, track: Track, grey: Pixels, previous: Pixels | None) -> bool:
+    def _was_there(self, track: Track, grey: Pixels, neighbour: Pixels | None) -> bool:
         """The sweep may have come late to this object. If so, it need not wait another frame."""
-        if previous is None:
+        if neighbour is None:
             return False
         box = track.box.copy()
-        box[:2] += motion.shift(grey, previous, box) or 0
-        return len(look_closely(self.detector, previous, box[None], self.threshold)) > 0
+        box[:2] += motion.shift(grey, neighbour, box) or 0
+        return len(look_closely(self.detector, neighbour, box[None], self.threshold)) > 0
 
     def _report(self) -> Followed:
         shown, hidden = [], []
         for track, standing in self._standings.items():
             if standing.reached:
                 hidden.append(track)
-            recent = track.misses <= SHOWN_WHILE_MISSED and standing.doubt <= SHOWN_WHILE_FAINT
-            if standing.number and recent:
+            if standing.number and _is_fresh(track, standing):
                 shown.append(track)
         shown.sort(key=lambda track: -track.latest.score)
         hidden.sort(key=lambda track: -track.latest.score)
@@ -145,6 +146,11 @@ class Follower:
         ]
         scores = np.array([track.latest.score for track in tracks], np.float32)
         return Detections(np.array(boxes), scores, np.array(points) if points else None)
+
+
+def _is_fresh(track: Track, standing: _Standing) -> bool:
+    """A stale track is not drawn, and unless it has a number to keep, it ends."""
+    return track.misses <= FRESH_WHILE_MISSED and standing.doubt <= FRESH_WHILE_FAINT
 
 
 def _cover(track: Track) -> Floats:

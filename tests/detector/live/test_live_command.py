@@ -173,3 +173,10 @@ def test_a_generator_left_open_is_closed_before_python_exits(server):
     )
     threads = subprocess.check_output([sys.executable, "-c", program, server.url], text=True)
     assert threads.strip() == "['MainThread']"
+
+
+@pytest.mark.parametrize(("places", "ids"), [([40, 44], [1]), ([40, None], []), ([40], [])])
+def test_a_files_first_frame_is_confirmed_by_its_second(samples, tmp_path, places, ids):
+    make_clip(tmp_path / "in.mp4", [face_scene(samples, x) for x in places])
+    frames = list(haarcade.watch(tmp_path / "in.mp4"))
+    assert (len(frames), frames[0].ids.tolist()) == (len(places), ids)
