@@ -10,7 +10,7 @@ import numpy as np
 from haarcade.arrays import Array, Pixels
 from haarcade.errors import ImageError
 from haarcade.kernels.patches import MAX_STEP, Octaves
-from haarcade.kernels.scan import TILE_COLUMNS, TILE_ROWS
+from haarcade.kernels.tile import TILE_COLUMNS, TILE_ROWS
 from haarcade.kernels.window import Window
 from haarcade.threads import map_threads
 

@@ -155,14 +155,14 @@ class CascadeSearch:
     def attention(self, grey: Pixels, preset: str, min_size: float, threads: int) -> Floats:
         """For each pixel, the share of the front that the best window centred there passed."""
         levels = self.levels(build_octaves([grey]), 0, preset, min_size, threads=threads)
-        poses, trees = self._windows(levels, preset, peaks=False, rejected=True)
+        poses, checks = self._windows(levels, preset, peaks=False, rejected=True)
         height, width = grey.shape
         # Cells as wide as the finest level's step, so that each holds a window's centre.
         step = max(3 * min_size / self.cascade.front.window.object_height, 1)
         heat = np.zeros((max(round(height / step), 1), max(round(width / step), 1)), np.float32)
         rows = (poses[:, Y] * len(heat) / height).astype(int).clip(0, heat.shape[0] - 1)
         columns = (poses[:, X] * heat.shape[1] / width).astype(int).clip(0, heat.shape[1] - 1)
-        depths = (trees / len(self._fronts[preset].nodes)).astype(np.float32)
+        depths = (checks / len(self._fronts[preset].rejection)).astype(np.float32)
         np.maximum.at(heat.ravel(), rows * heat.shape[1] + columns, depths)
         return np.asarray(cv2.resize(heat, (width, height)), np.float32).clip(0, 1)
 

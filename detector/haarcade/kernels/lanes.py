@@ -181,22 +181,6 @@ def gather(array: Any, indices: Any, dtype: Any) -> Any:
 
 
 @_native
-def lookup(table: Any, indices: Any) -> Any:
-    """`table[index]` for each lane, where the table is a vector. Indices must be in range."""
-    vector = _Vector(table.dtype, indices.count)
-
-    def emit(code: _Code, entries: Any, where: Any) -> Any:
-        # LLVM recognises this pattern, and emits one permute where the processor has one.
-        result = ir.Constant(code.context.get_value_type(vector), ir.Undefined)
-        for lane in map(_I32, range(vector.count)):
-            entry = code.builder.extract_element(entries, code.builder.extract_element(where, lane))
-            result = code.builder.insert_element(result, entry, lane)
-        return result
-
-    return vector, emit
-
-
-@_native
 def splat(scalar: Any, count: Any) -> Any:
     """The scalar, in its own type, in every lane."""
     vector = _Vector(types.unliteral(scalar), count.literal_value)

@@ -6,7 +6,8 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.kernels.compiler import inlined
-from haarcade.kernels.lanes import Vector, bits, convert, load, lookup, mask_of, select, splat, sqrt
+from haarcade.kernels.lanes import Vector, bits, convert, load, mask_of, select, splat, sqrt
+from haarcade.kernels.lookup import lookup
 
 LANES = 16
 CORNERS = 16

@@ -141,11 +141,13 @@ def _accumulate(integral: Array, at: int, down: int, row_sum: Vector) -> Vector:
 
 @inlined
 def integrate_block(block: Array, window: Window, integral: Array) -> Vector:
-    """Fill `integral`, whose first row and column stay zero, and return each lane's contrast."""
+    """Fill `integral` and return each lane's contrast."""
     pairs = window.columns + 1
     down = pairs * CELL_STEP
     total = squares = splat(np.int32(0), LANES)
+    integral[:down] = 0
     for y in range(window.rows):
+        integral[(y + 1) * down : (y + 1) * down + CELL_STEP] = 0
         grey = vertical = horizontal = rising = falling = edges = splat(np.int16(0), LANES)
         inside = window.margin_y <= y < window.rows - window.margin_y
         for x in range(window.columns):

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import CHANNELS, LANES, cell_channels, contrast
+from haarcade.kernels.channels import LANES
 from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.integral import extend_integral
 from haarcade.kernels.lanes import (
     Vector,
     bits,
@@ -19,108 +18,73 @@ from haarcade.kernels.lanes import (
     splat,
     store,
 )
-from haarcade.kernels.trees import aligned_zeros, leaf_index, leaf_values
+from haarcade.kernels.tile import (
+    KEPT_ROWS,
+    PLANE_STRIDE,
+    ROW_STEP,
+    STRIDE,
+    copy_tile,
+    fill_planes,
+    window_contrast,
+)
+from haarcade.kernels.trees import DEPTH, aligned_empty, descend, leaf_values
 from haarcade.kernels.window import Window
 
-TILE_COLUMNS, TILE_ROWS = 192, 96
-"""Windows in a tile, whose integrals then stay in the second-level cache."""
-MAX_FRONT_CELLS = 32
-STRIDE = TILE_COLUMNS + MAX_FRONT_CELLS + LANES + 32
-ROW_STEP = CHANNELS * STRIDE
-"""An integral's rows interleave the channels."""
+TREES_A_CHECK = 4
+MAX_FRONT_LEAF = 32767 // TREES_A_CHECK
+"""So that the leaves between two checks add up in 16 bits."""
 _REJECTED = -(2**31)
 
 
 class Front(NamedTuple):
     window: Window
+    shapes: Array
     nodes: Array
+    """Flat: two offsets into the planes and a threshold, for each level of each tree."""
     leaves: Array
     rejection: Array
-    """A window goes on while its score is at least this, after each tree."""
+    """A window goes on while its score is at least this, at each check."""
 
 
 @inlined
-def _copy_tile(levels: Array, tile: Array, pixels: Array, width: int, height: int) -> None:
-    """Copy a level's pixels, repeating its outermost ones where the tile reaches past it."""
-    start, level_width, level_height, left, top = tile[0], tile[1], tile[2], tile[3], tile[4]
-    first = min(max(-left, 0), width)
-    last = max(min(level_width - left, width), first)
-    for y in range(height):
-        row = start + min(max(top + y, 0), level_height - 1) * level_width
-        target = 2 * STRIDE * y
-        # Each run may write past its end, where the next run or the row's slack takes it.
-        for x in range(0, first, 64):
-            store(pixels, target + x, splat(levels[row], 64))
-        for x in range(first, last, 64):
-            store(pixels, target + x, load(levels, row + left + x, 64))
-        for x in range(last, width, 64):
-            store(pixels, target + x, splat(levels[row + level_width - 1], 64))
-
-
-@inlined
-def _integrate(pairs: Array, columns: int, rows: int, integral: Array, moments: Array) -> None:
-    for y in range(rows):
-        grey = vertical = horizontal = rising = falling = edges = splat(np.int16(0), LANES)
-        total = squares = splat(np.int32(0), LANES)
-        for x in range(0, columns, LANES):
-            cell = cell_channels(pairs, 2 * y * STRIDE + x, 1, STRIDE)
-            at = y * ROW_STEP + x + 1
-            grey = _extend(integral, at, ROW_STEP, cell[0], grey)
-            vertical = _extend(integral, at + STRIDE, ROW_STEP, cell[1], vertical)
-            horizontal = _extend(integral, at + 2 * STRIDE, ROW_STEP, cell[2], horizontal)
-            rising = _extend(integral, at + 3 * STRIDE, ROW_STEP, cell[3], rising)
-            falling = _extend(integral, at + 4 * STRIDE, ROW_STEP, cell[4], falling)
-            edges = _extend(integral, at + 5 * STRIDE, ROW_STEP, cell[5], edges)
-            wide, at = convert(cell[0], np.int32), 2 * y * STRIDE + x + 1
-            total = _extend(moments, at, 2 * STRIDE, wide, total)
-            squares = _extend(moments, at + STRIDE, 2 * STRIDE, wide * wide, squares)
-
-
-@inlined
-def _extend(integral: Array, above: int, down: int, values: Vector, carry: Vector) -> Vector:
-    return extend_integral(integral, above + down, values, load(integral, above, LANES), carry)
-
-
-@inlined
-def _contrast(moments: Array, x: int, y: int, window: Window) -> Vector:
-    width, height = window.columns - 2 * window.margin_x, window.rows - 2 * window.margin_y
-    corner = 2 * (y + window.margin_y) * STRIDE + x + window.margin_x
-    total = _area_sum(moments, corner, width, 2 * height * STRIDE)
-    squares = _area_sum(moments, corner + STRIDE, width, 2 * height * STRIDE)
-    return contrast(total, squares, width * height)
-
-
-@inlined
-def _area_sum(moments: Array, corner: int, right: int, down: int) -> Vector:
-    return (
-        load(moments, corner, LANES)
-        - load(moments, corner + right, LANES)
-        - load(moments, corner + down, LANES)
-        + load(moments, corner + down + right, LANES)
-    )
+def _tree_value(front: Front, tree: int, planes: Array, contrast: Vector) -> Vector:
+    leaf = splat(np.int16(0), LANES)
+    for level in range(DEPTH):
+        node = np.uint32(3 * (tree * DEPTH + level))
+        first, second = front.nodes[node], front.nodes[node + np.uint32(1)]
+        value = load(planes, first, LANES) - load(planes, second, LANES)
+        leaf = descend(leaf, level, value, contrast, front.nodes[node + np.uint32(2)])
+    return leaf_values(front.leaves, tree, leaf)
 
 
 @inlined
 def _score_windows(
-    front: Front, integral: Array, moments: Array, columns: int, rows: int, scores: Array
+    front: Front, planes: Array, moments: Array, columns: int, rows: int, scores: Array
 ) -> None:
-    """Fill `scores`, inside a border of one. A rejected window's score counts its trees."""
-    for y in range(rows):
-        for x in range(0, columns, LANES):
-            deviation = _contrast(moments, x, y, front.window)
+    """Fill `scores`, inside a border of one. A rejected window's score counts its checks."""
+    row_step = (len(front.shapes) + 1) * PLANE_STRIDE
+    # Downwards first: the next block then needs only one new row in the first-level cache.
+    for x in range(0, columns, LANES):
+        for y in range(rows):
+            contrast = window_contrast(moments, x, y, front.window)
+            here = planes[y * row_step + x :]
             alive = lane_numbers(np.int32, LANES) < columns - x
             score = splat(np.int32(0), LANES)
             passed = splat(np.int16(0), LANES)
-            for tree in range(len(front.nodes)):
-                index = leaf_index(integral, y * ROW_STEP + x, deviation, front.nodes[tree])
-                score += leaf_values(front.leaves, tree, index)
-                alive &= score >= front.rejection[tree]
+            for check in range(len(front.rejection)):
+                gain = splat(np.int16(0), LANES)
+                for tree in range(check * TREES_A_CHECK, (check + 1) * TREES_A_CHECK):
+                    gain += _tree_value(front, tree, here, contrast)
+                score += convert(gain, np.int32)
+                alive &= score >= front.rejection[check]
                 passed = select(alive, passed + 1, passed)
                 if not bits(alive):
                     break
             outcome = select(alive, score, convert(passed, np.int32) + _REJECTED)
             store(scores, (y + 1) * STRIDE + x + 1, outcome)
-        scores[(y + 1) * STRIDE + columns + 1] = _REJECTED
+    for y in range(rows + 1):
+        scores[y * STRIDE] = scores[y * STRIDE + columns + 1] = _REJECTED
+    scores[:STRIDE] = _REJECTED
     scores[(rows + 1) * STRIDE : (rows + 2) * STRIDE] = _REJECTED
 
 
@@ -140,25 +104,29 @@ def scan_tiles(levels: Array, tiles: Array, front: Front, peaks: bool, rejected:
     A tile is a row of: its level's start in `levels`, width and height; the pixel at which its
     first pair starts; its windows across and down. `levels` ends with 64 spare bytes. With
     `peaks`, a window must also beat its eight neighbours. With `rejected`, every window is
-    returned, and its score is the number of trees that it passed.
+    returned, and its score is the number of checks that it passed.
     """
     window = front.window
     most_rows = tiles[:, 6].max()
     cell_rows = most_rows + window.rows
-    pairs = np.empty((2 * cell_rows + 1) * STRIDE, np.uint16)
+    pairs = aligned_empty((2 * cell_rows + 1) * STRIDE).view(np.uint16)
     pixels = pairs.view(np.uint8)
-    integral = aligned_zeros((cell_rows + 1) * ROW_STEP)
-    moments = np.zeros((cell_rows + 1) * 2 * STRIDE, np.int32)
-    scores = np.full((most_rows + 3) * STRIDE, _REJECTED, np.int32)
+    integral = aligned_empty(KEPT_ROWS * ROW_STEP)
+    moments = aligned_empty((cell_rows + 1) * 4 * STRIDE).view(np.int32)
+    integral[:] = 0
+    moments[: 2 * STRIDE] = 0
+    moments[LANES - 1 :: STRIDE] = 0
+    planes = aligned_empty(cell_rows * (len(front.shapes) + 1) * PLANE_STRIDE)
+    scores = np.empty((most_rows + 3) * STRIDE, np.int32)
     found = np.empty((1024, 4), np.int32)
-    count, trees = 0, len(front.nodes)
-    least = _REJECTED if rejected else _REJECTED + trees
+    count, checks = 0, len(front.rejection)
+    least = _REJECTED if rejected else _REJECTED + checks + 1
     for number in range(len(tiles)):
         columns, rows = tiles[number, 5], tiles[number, 6]
         across, down = columns + window.columns - 1, rows + window.rows - 1
-        _copy_tile(levels, tiles[number], pixels, 2 * across + 2, 2 * down + 2)
-        _integrate(pairs, across, down, integral, moments)
-        _score_windows(front, integral, moments, columns, rows, scores)
+        copy_tile(levels, tiles[number], pixels, 2 * across + 2, 2 * down + 2)
+        fill_planes(pairs, across, down, front.shapes, (integral, moments), planes)
+        _score_windows(front, planes, moments, columns, rows, scores)
         for y in range(rows):
             if count + columns > len(found):
                 found = np.concatenate((found, found))
@@ -172,6 +140,6 @@ def scan_tiles(levels: Array, tiles: Array, front: Front, peaks: bool, rejected:
                     lanes &= lanes - np.uint64(1)
                     score = scores[at + lane]
                     found[count, 0], found[count, 1], found[count, 2] = number, x + lane, y
-                    found[count, 3] = min(score - _REJECTED, trees) if rejected else score
+                    found[count, 3] = min(score - _REJECTED, checks) if rejected else score
                     count += 1
     return found[:count]

@@ -7,7 +7,7 @@ import numpy as np
 from haarcade.arrays import Array
 from haarcade.kernels.channels import LANES
 from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import Vector, load, store
+from haarcade.kernels.lanes import Vector, convert, load, splat, store
 from haarcade.kernels.patches import (
     Octaves,
     block_size,
@@ -16,7 +16,7 @@ from haarcade.kernels.patches import (
     make_sampler,
     sample_block,
 )
-from haarcade.kernels.trees import aligned_zeros, leaf_index, leaf_values
+from haarcade.kernels.trees import DEPTH, aligned_empty, descend, feature, leaf_values
 from haarcade.kernels.window import ANGLE, HEIGHT, MIRROR, WIDTH, Window, X, Y
 
 MOVE_SIZE = 6
@@ -43,10 +43,13 @@ def run_forests(
     sums[:] = 0
     table = 0
     for tree in range(len(forests.nodes)):
-        index = leaf_index(integral, 0, contrast, forests.nodes[tree])
+        leaf = splat(np.int16(0), LANES)
+        for level in range(DEPTH):
+            node = forests.nodes[tree, level]
+            leaf = descend(leaf, level, feature(integral, node), contrast, node[8])
         first = forests.outputs[tree, 0]
         for output in range(first, first + forests.outputs[tree, 1]):
-            value = leaf_values(forests.leaves, table, index)
+            value = convert(leaf_values(forests.leaves, table, leaf), np.int32)
             store(sums, output * LANES, load(sums, output * LANES, LANES) + value)
             table += 1
     for lane in range(len(results)):
@@ -62,8 +65,8 @@ def predict(octaves: Octaves, poses: Array, forests: Forests) -> Array:
     results = np.empty((len(poses), len(forests.base)), np.float32)
     sums = np.empty((len(forests.base), LANES), np.int32)
     sampler = make_sampler(window)
-    block = aligned_zeros(block_size(window)).view(np.uint16)
-    integral = aligned_zeros(integral_size(window))
+    block = aligned_empty(block_size(window)).view(np.uint16)
+    integral = aligned_empty(integral_size(window))
     unbounded = np.zeros((1, 4), np.float32)
     unbounded[0, 2] = unbounded[0, 3] = np.inf
     for first in range(0, len(poses), LANES):

@@ -1,8 +1,8 @@
 """Haar features and oblivious trees, for a block of windows at once.
 
 An oblivious tree asks the same question at every node of a level, so all lanes load from the
-same offsets and nothing branches. A node is a row of int32: the offsets of two rectangles'
-corners in the integral image, then the columns named here.
+same offsets and nothing branches. A node is a row of int32: the offsets to load from, then its
+int16 threshold twice over, which a processor spreads across lanes faster than a single one.
 """
 
 import numpy as np
@@ -10,56 +10,46 @@ import numpy as np
 from haarcade.arrays import Array
 from haarcade.kernels.channels import LANES
 from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import Vector, convert, load, lookup, minimum, select, splat
+from haarcade.kernels.lanes import Vector, convert, load, reinterpret, select, splat
+from haarcade.kernels.lookup import lookup
 
-RELATIVE_MASK, CONTRAST_SHIFT, THRESHOLD = 8, 9, 10
-NODE_SIZE = 11
-MAX_DEPTH = 5
-LEAVES = 2**MAX_DEPTH
+DEPTH = 5
+LEAVES = 2**DEPTH
+_WORDS = LANES // 2
 
 
 @inlined
-def _rectangle(integral: Array, origin: int, node: Array, first: int) -> Vector:
+def _rectangle(integral: Array, node: Array, first: int) -> Vector:
     return (
-        load(integral, origin + node[first], LANES)
-        - load(integral, origin + node[first + 1], LANES)
-        - load(integral, origin + node[first + 2], LANES)
-        + load(integral, origin + node[first + 3], LANES)
+        load(integral, node[first], LANES)
+        - load(integral, node[first + 1], LANES)
+        - load(integral, node[first + 2], LANES)
+        + load(integral, node[first + 3], LANES)
     )
 
 
 @inlined
-def feature(integral: Array, origin: int, contrast: Vector, node: Array) -> tuple[Vector, Vector]:
-    """A feature's value as a fraction: the difference of two rectangles, and its divisor.
-
-    The divisor is the window's contrast or, for a relative feature, mostly the rectangles' sum.
-    """
-    first, second = _rectangle(integral, origin, node, 0), _rectangle(integral, origin, node, 4)
-    both = convert(minimum(convert(first + second, np.uint16), 16000), np.int16)
-    divisor = ((both + both) & node[RELATIVE_MASK]) + (contrast >> node[CONTRAST_SHIFT])
-    return first - second, divisor
+def feature(integral: Array, node: Array) -> Vector:
+    """The difference of the two rectangles whose corners are the node's eight offsets."""
+    return _rectangle(integral, node, 0) - _rectangle(integral, node, 4)
 
 
 @inlined
-def leaf_index(integral: Array, origin: int, contrast: Vector, tree: Array) -> Vector:
-    """The leaf that each lane reaches: bit n is set where feature n, times 2¹⁶, is over."""
-    index = splat(np.int16(0), LANES)
-    for level in range(len(tree)):
-        node = tree[level]
-        difference, divisor = feature(integral, origin, contrast, node)
-        limit = convert((convert(divisor, np.int32) * np.int16(node[THRESHOLD])) >> 16, np.int16)
-        index = select(difference > limit, index + (1 << level), index)
-    return index
+def descend(leaf: Vector, level: int, value: Vector, contrast: Vector, threshold: int) -> Vector:
+    """Set the level's bit of `leaf` where 2¹⁶ × value / contrast is over the threshold."""
+    spread = convert(reinterpret(splat(threshold, _WORDS), np.int16), np.int32)
+    limit = convert((convert(contrast, np.int32) * spread) >> 16, np.int16)
+    return select(value > limit, leaf + (1 << level), leaf)
 
 
 @inlined
-def leaf_values(leaves: Array, table: int, index: Vector) -> Vector:
-    return convert(lookup(load(leaves, table * LEAVES, LEAVES), index), np.int32)
+def leaf_values(leaves: Array, table: int, leaf: Vector) -> Vector:
+    return lookup(load(leaves, table * LEAVES, LEAVES), leaf)
 
 
 @kernel
-def aligned_zeros(count: int) -> Array:
-    """int16 zeros that start on a cache line, so that no aligned load straddles two."""
-    spare = np.zeros(count + 32, np.int16)
+def aligned_empty(count: int) -> Array:
+    """int16 storage that starts on a cache line, so that no aligned load straddles two."""
+    spare = np.empty(count + 32, np.int16)
     start = (-np.int64(spare.ctypes.data) & 63) // 2
     return spare[start : start + count]

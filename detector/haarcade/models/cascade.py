@@ -8,9 +8,10 @@ import numpy as np
 from haarcade.arrays import Array
 from haarcade.errors import ModelError
 from haarcade.kernels.channels import CHANNELS, MAX_AREA
-from haarcade.kernels.scan import MAX_FRONT_CELLS
+from haarcade.kernels.scan import MAX_FRONT_LEAF, TREES_A_CHECK
 from haarcade.kernels.stage import MOVE_SIZE
-from haarcade.kernels.trees import MAX_DEPTH
+from haarcade.kernels.tile import KEPT_ROWS, MAX_FRONT_CELLS
+from haarcade.kernels.trees import DEPTH, LEAVES
 from haarcade.kernels.window import Window
 
 PRESETS = ("fast", "default", "thorough")
@@ -18,12 +19,13 @@ MAX_CELLS = 64
 MAX_TREES = 30_000
 MAX_STAGES = 16
 MAX_POINTS = 128
+MAX_PLANES = 64
 
-# The columns of a feature: two rectangles of one size, and how their difference is judged.
-CHANNEL_A, X_A, Y_A, CHANNEL_B, X_B, Y_B, COLUMNS, ROWS, KIND, LIMIT = range(10)
-FEATURE_SIZE = 10
-PAIR, SINGLE, RELATIVE = range(3)
-"""Kinds: A − B over the window's contrast; A alone over it; A − B over A + B."""
+# The columns of a feature: rectangle A less rectangle B, of one size, and the threshold.
+CHANNEL_A, X_A, Y_A, CHANNEL_B, X_B, Y_B, COLUMNS, ROWS, THRESHOLD = range(9)
+FEATURE_SIZE = 9
+NOTHING = CHANNELS
+"""As B's channel: the feature is A alone."""
 
 
 def require(condition: object, problem: str) -> None:
@@ -50,11 +52,10 @@ class Forest:
 
     def __post_init__(self) -> None:
         require(self.features.ndim == self.leaves.ndim == 3, "a forest has the wrong shape")
-        trees, depth, _ = self.features.shape
+        trees = len(self.features)
         require(1 <= trees <= MAX_TREES, f"a forest has {trees} trees, not 1 to {MAX_TREES}")
-        require(1 <= depth <= MAX_DEPTH, f"a tree has depth {depth}, not 1 to {MAX_DEPTH}")
-        _require_array("features", self.features, np.int16, (trees, depth, FEATURE_SIZE))
-        _require_array("leaves", self.leaves, np.int16, (trees, self.outputs, 2**depth))
+        _require_array("features", self.features, np.int16, (trees, DEPTH, FEATURE_SIZE))
+        _require_array("leaves", self.leaves, np.int16, (trees, self.outputs, LEAVES))
         _require_array("scales", self.scale, np.float32, (self.outputs,))
         _require_array("bases", self.base, np.float32, (self.outputs,))
 
@@ -66,11 +67,12 @@ class Forest:
         require(self.outputs == outputs, f"a forest has {self.outputs} outputs, not {outputs}")
         each = self.features.reshape(-1, FEATURE_SIZE).T.astype(np.int32)
         require(
-            (each[:LIMIT] >= 0).all()
-            and (each[[CHANNEL_A, CHANNEL_B]] < CHANNELS).all()
-            and (each[KIND] <= RELATIVE).all()
+            (each[:THRESHOLD] >= 0).all()
+            and (each[CHANNEL_A] < CHANNELS).all()
+            and (each[CHANNEL_B] <= NOTHING).all()
+            and (each[[COLUMNS, ROWS]] > 0).all()
             and (each[COLUMNS] * each[ROWS] <= MAX_AREA).all(),
-            "a feature is of an unknown kind or too large",
+            "a feature has an unknown channel or a wrong size",
         )
         require(
             (each[[X_A, X_B]] + each[COLUMNS] <= window.columns).all()
@@ -102,8 +104,6 @@ class Stage:
         require(
             self.forests and len(self.views) <= MAX_STAGES, "a stage has no or too many forests"
         )
-        depths = {forest.features.shape[1] for forest in self.forests}
-        require(len(depths) == 1, "a stage's trees differ in depth")
         for view in self.views:
             view.check_fit(self.window, 1)
         if self.move:
@@ -121,7 +121,7 @@ class Preset(NamedTuple):
 
     levels_per_octave: int
     rejection: Array
-    """int32: the least sum of leaves after each tree of the front."""
+    """int32: the least sum of leaves at each of the front's checks."""
     gates: Array
     """float32: the least running score after each stage."""
     blend: Array
@@ -148,6 +148,15 @@ class Cascade:
         front = self.front
         require(len(front.views) == len(front.forests) == 1, "the front must be one classifier")
         require(max(front.window[:2]) <= MAX_FRONT_CELLS, "the front's window is too large")
+        forest = front.views[0]
+        checks, spare = divmod(len(forest.features), TREES_A_CHECK)
+        require(not spare, f"the front's trees must be a multiple of {TREES_A_CHECK}")
+        require(
+            (np.abs(forest.leaves, dtype=np.int32) <= MAX_FRONT_LEAF).all()
+            and (forest.features[..., ROWS] < KEPT_ROWS).all()
+            and len(plane_shapes(forest)[0]) <= MAX_PLANES,
+            "the front has too large a leaf, too tall a rectangle or too many sizes of them",
+        )
         require(len(self.stages) + len(self.finishers) <= MAX_STAGES, "there are too many stages")
         require(all(each.views and not each.points for each in self.stages), "a stage is not valid")
         require(not any(each.views for each in self.finishers), "a finisher is not valid")
@@ -163,7 +172,7 @@ class Cascade:
         for levels, rejection, gates, blend, threshold in self.presets.values():
             require(type(levels) is int and 1 <= levels <= 16, "levels per octave must be 1 to 16")
             require(0 <= threshold <= 1, "a threshold is not from 0 to 1")
-            _require_array("rejections", rejection, np.int32, front.views[0].features.shape[:1])
+            _require_array("rejections", rejection, np.int32, (checks,))
             _require_array("gates", gates, np.float32, (len(self.stages),))
             _require_array("blend weights", blend, np.float32, (evidence_size(self.stages) + 1,))
 
@@ -171,3 +180,13 @@ class Cascade:
 def evidence_size(stages: tuple[Stage, ...]) -> int:
     """The front's score, each view's, the neighbours' mean score and their log count."""
     return 1 + sum(len(stage.views) for stage in stages) + 2
+
+
+def plane_shapes(forest: Forest) -> tuple[Array, Array]:
+    """Each channel, width and height in use, and for rectangles A and B their row plus one."""
+    features = forest.features.astype(np.int32)
+    channels = features[..., [CHANNEL_A, CHANNEL_B]]
+    keys = (channels << 16) + (features[..., [COLUMNS]] << 8) + features[..., [ROWS]]
+    used = np.unique(keys[channels != NOTHING])
+    planes = np.where(channels == NOTHING, 0, np.searchsorted(used, keys) + 1)
+    return np.column_stack([used >> 16, (used >> 8) & 255, used & 255]), planes

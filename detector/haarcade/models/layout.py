@@ -7,55 +7,54 @@ import numpy as np
 from haarcade.arrays import Array
 from haarcade.kernels.channels import LANES
 from haarcade.kernels.patches import CELL_STEP
-from haarcade.kernels.scan import ROW_STEP, STRIDE, Front
+from haarcade.kernels.scan import Front
 from haarcade.kernels.stage import Forests
-from haarcade.kernels.trees import CONTRAST_SHIFT, LEAVES, NODE_SIZE, RELATIVE_MASK, THRESHOLD
+from haarcade.kernels.tile import PLANE_STRIDE
 from haarcade.kernels.window import Window
 from haarcade.models.cascade import (
     CHANNEL_A,
     CHANNEL_B,
     COLUMNS,
-    KIND,
-    LIMIT,
-    RELATIVE,
+    NOTHING,
     ROWS,
-    SINGLE,
+    THRESHOLD,
+    X_A,
+    X_B,
+    Y_A,
+    Y_B,
     Forest,
     Stage,
+    plane_shapes,
 )
 
 
-def _nodes(features: Array, steps: tuple[int, int, int]) -> Array:
-    """`steps` lead to the next channel, column and row of the integral."""
-    wide = features.astype(np.int32)
-    nodes = np.empty((*features.shape[:-1], NODE_SIZE), np.int32)
-    right, down = wide[..., COLUMNS] * steps[1], wide[..., ROWS] * steps[2]
-    for first, channel in (0, CHANNEL_A), (4, CHANNEL_B):
-        corner = sum(wide[..., channel + axis] * step for axis, step in enumerate(steps))
-        for number, shift in enumerate((0, right, down, right + down)):
-            nodes[..., first + number] = corner + shift
-    # Four equal corners sum to nothing, so a single rectangle needs no branch.
-    nodes[wide[..., KIND] == SINGLE, 4:8] = 0
-    relative = wide[..., KIND] == RELATIVE
-    nodes[..., RELATIVE_MASK] = np.where(relative, -1, 0)
-    nodes[..., CONTRAST_SHIFT] = np.where(relative, 7, 0)
-    nodes[..., THRESHOLD] = wide[..., LIMIT]
-    return nodes
-
-
-def _tables(forest: Forest) -> Array:
-    tables = forest.leaves.reshape(-1, forest.leaves.shape[2])
-    return np.ascontiguousarray(np.pad(tables, ((0, 0), (0, LEAVES - tables.shape[1]))))
+def _doubled_thresholds(features: Array) -> Array:
+    return features[..., [THRESHOLD]].repeat(2, axis=-1).view(np.int32)
 
 
 def packed_nodes(features: Array, window: Window) -> Array:
-    return _nodes(features, (LANES, CELL_STEP, (window.columns + 1) * CELL_STEP))
+    """Nodes for the integral of a block of patches."""
+    wide, row_step = features.astype(np.int32), (window.columns + 1) * CELL_STEP
+    nodes = np.empty((*features.shape[:-1], 9), np.int32)
+    right, down = wide[..., COLUMNS] * CELL_STEP, wide[..., ROWS] * row_step
+    for first, channel, x, y in (0, CHANNEL_A, X_A, Y_A), (4, CHANNEL_B, X_B, Y_B):
+        corner = wide[..., channel] * LANES + wide[..., x] * CELL_STEP + wide[..., y] * row_step
+        for number, shift in enumerate((0, right, down, right + down)):
+            nodes[..., first + number] = corner + shift
+    # Four equal corners sum to nothing, so a single rectangle needs no branch.
+    nodes[wide[..., CHANNEL_B] == NOTHING, 4:8] = 0
+    nodes[..., 8:] = _doubled_thresholds(features)
+    return nodes
 
 
 def lay_out_front(front: Stage, rejection: Array) -> Front:
     forest = front.views[0]
-    nodes = _nodes(forest.features, (STRIDE, 1, ROW_STEP))
-    return Front(front.window, nodes, _tables(forest), rejection)
+    shapes, planes = plane_shapes(forest)
+    x, y = (forest.features[..., columns].astype(np.int32) for columns in ([X_A, X_B], [Y_A, Y_B]))
+    offsets = np.where(planes > 0, (y * (len(shapes) + 1) + planes) * PLANE_STRIDE + x, 0)
+    nodes = np.concatenate([offsets, _doubled_thresholds(forest.features)], axis=-1)
+    leaves = forest.leaves.ravel()
+    return Front(front.window, shapes, nodes.astype(np.int32).ravel(), leaves, rejection)
 
 
 def lay_out_forests(window: Window, forests: Sequence[Forest]) -> Forests:
@@ -64,7 +63,7 @@ def lay_out_forests(window: Window, forests: Sequence[Forest]) -> Forests:
     return Forests(
         window,
         packed_nodes(np.concatenate([forest.features for forest in forests]), window),
-        np.concatenate([_tables(forest) for forest in forests]),
+        np.concatenate([forest.leaves.ravel() for forest in forests]),
         spans.repeat([len(forest.features) for forest in forests], axis=0),
         np.concatenate([forest.scale for forest in forests]),
         np.concatenate([forest.base for forest in forests]),

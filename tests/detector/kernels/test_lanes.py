@@ -3,6 +3,7 @@ import numpy as np
 from haarcade.kernels import lanes
 from haarcade.kernels.compiler import inlined, kernel
 from haarcade.kernels.integral import extend_integral
+from haarcade.kernels.lookup import lookup
 
 
 @inlined
@@ -16,7 +17,7 @@ def mixed(first, second):
 def apply_all(first, second, pixels, out, roots):
     one, two = lanes.load(first, 0, 32), lanes.load(second, 0, 32)
     lanes.store(out, 0, mixed(one, two))
-    lanes.store(out, 32, lanes.lookup(one, two & 31))
+    lanes.store(out, 32, lookup(one, two & 31))
     lanes.store(out, 64, lanes.gather(pixels, lanes.convert(two & 63, np.int32), np.int16))
     carry = extend_integral(out, 96, one, two, lanes.splat(np.int16(9), 32))
     lanes.store(out, 128, carry + lanes.lane_numbers(np.int16, 32))

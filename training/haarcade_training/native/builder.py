@@ -10,6 +10,8 @@ import numpy as np
 from haarcade.arrays import Array, Floats
 from haarcade.detection.search import CascadeSearch
 from haarcade.errors import HaarcadeError
+from haarcade.kernels.scan import TREES_A_CHECK
+from haarcade.kernels.trees import DEPTH, LEAVES
 from haarcade.kernels.window import IMAGE, Window
 from haarcade.models.cascade import FEATURE_SIZE, Cascade, Forest, Stage
 from haarcade.threads import map_threads
@@ -20,9 +22,8 @@ from haarcade_training.native.mining import Miner, patches_at
 from haarcade_training.native.objects import Objects
 from haarcade_training.native.plan import Plan, StagePlan
 
-FRONT_DEPTH = 4
 LEAST_NEGATIVES = 200
-_FRONT_STEPS = (1 / 16, 3 / 16, 7 / 16, 1)
+_FRONT_STEPS = (1 / 32, 1 / 8, 3 / 8, 1)
 _MINED_PIXELS = 2_500_000_000
 _MOVE_IMPORTANCE = np.array([1, 1, 0.3, 0.8, 0.5, 0.06])
 _VIEW_OVERLAP = 0.15
@@ -53,10 +54,10 @@ class Builder:
     def front(self, scenes: Sequence[Batch]) -> Cascade:
         """The front grows in steps, each against the windows that the trees before let through."""
         plan, objects = self.plan.front, self.training.objects
-        rows = np.arange(plan.positives) % len(objects.boxes)
-        poses = objects.glimpses(rows, self.plan.aspect, 0.04, 0.08, self.random)
-        nothing = np.zeros((1, FRONT_DEPTH, FEATURE_SIZE), np.int16)
-        leaves, one = np.zeros((1, 1, 2**FRONT_DEPTH), np.int16), np.ones(1, np.float32)
+        rows = np.resize(self.random.permutation(len(objects.boxes)), plan.positives)
+        poses = objects.glimpses(rows, self.plan.aspect, 0.035, 0.08, self.random)
+        nothing = np.ones((TREES_A_CHECK, DEPTH, FEATURE_SIZE), np.int16)
+        leaves, one = np.zeros((TREES_A_CHECK, 1, LEAVES), np.int16), np.ones(1, np.float32)
         cascade, forest = self._front_only(Forest(nothing, leaves, one, one)), None
         for number, share in enumerate(_FRONT_STEPS):
             start, length = number / len(_FRONT_STEPS), 1 / len(_FRONT_STEPS)
@@ -69,9 +70,12 @@ class Builder:
                     "no background was found outside the boxes; add images without the object"
                 )
             forester = self._forester(plan.window, start + length / 2, length / 2)
-            forester = replace(forester, depth=FRONT_DEPTH, group=2, shrinkage=0.7)
-            forester = replace(forester, features_per_level=forester.features)
-            wanted = round(share * plan.trees) - (len(forest.features) if forest else 0)
+            # The first trees run on every window, so they get the widest choice of features.
+            early = self.plan.size * (1 - share)
+            forester = replace(forester, front=True, shrinkage=0.8, group=8 if early > 0.5 else 16)
+            forester = replace(forester, features_per_level=round(256 + 1024 * min(early, 1)))
+            wanted = -(-round(share * plan.trees) // TREES_A_CHECK) * TREES_A_CHECK
+            wanted -= len(forest.features) if forest else 0
             forest = forester.classifier(examples, wanted, start=forest)
             del examples
             cascade = calibrate_front(
@@ -113,7 +117,7 @@ class Builder:
         patches = self._patches(objects, plan.window, poses, 0)
         move = self._move(plan, patches, poses, 0.1, 0.15)
         targets = objects.seen_points(poses, mirror_order)
-        forester = self._forester(plan.window, 0.25, 0.75)
+        forester = replace(self._forester(plan.window, 0.25, 0.75), shrinkage=0.2)
         points = forester.regressor(
             patches, targets, np.ones(targets.shape[1]), plan.point_trees, plan.bags
         )
@@ -123,7 +127,7 @@ class Builder:
         self, plan: StagePlan, patches: Array, poses: Floats, start: float, length: float
     ) -> Forest:
         targets = self.training.objects.moves(poses)
-        forester = self._forester(plan.window, start, length)
+        forester = replace(self._forester(plan.window, start, length), shrinkage=0.25)
         return forester.regressor(patches, targets, _MOVE_IMPORTANCE, plan.move_trees)
 
     def _front_only(self, forest: Forest) -> Cascade:

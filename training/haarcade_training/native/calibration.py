@@ -14,8 +14,9 @@ from haarcade.arrays import Array, Floats
 from haarcade.detection.pyramid import build_octaves
 from haarcade.detection.search import Candidates, CascadeSearch, boxes_of, probabilities, weigh
 from haarcade.kernels.patches import Octaves
+from haarcade.kernels.scan import TREES_A_CHECK
 from haarcade.kernels.stage import predict
-from haarcade.kernels.window import ANGLE, HEIGHT, MIRROR, X, Y
+from haarcade.kernels.window import HEIGHT, X, Y
 from haarcade.models.cascade import Cascade, Forest, Preset, Stage, evidence_size
 from haarcade.models.layout import lay_out_forests
 from haarcade.threads import map_threads
@@ -45,9 +46,9 @@ class Budget(NamedTuple):
 
 
 BUDGETS = {
-    "fast": Budget(2, 0.006, 1.3, 0.12, (150, 40, 15), 0.04),
-    "default": Budget(3, 0.02, 1.1, 0.05, (500, 100, 20), 0.02),
-    "thorough": Budget(4, 0.05, 0.9, 0.02, (1500, 300, 40), 0.01),
+    "fast": Budget(2, 0.005, 0.8, 0.15, (150, 60, 30, 15), 0.03),
+    "default": Budget(3, 0.015, 0.7, 0.08, (700, 170, 70, 25), 0.02),
+    "thorough": Budget(4, 0.035, 0.65, 0.05, (1800, 500, 180, 50), 0.015),
 }
 
 
@@ -84,7 +85,7 @@ def stage_scenes(
 
 def open_presets(front: Stage, stages: tuple[Stage, ...]) -> dict[str, Preset]:
     """Presets that reject nothing."""
-    rejection = np.full(len(front.views[0].features), _LOWEST, np.int32)
+    rejection = np.full(len(front.views[0].features) // TREES_A_CHECK, _LOWEST, np.int32)
     gates = np.full(len(stages), -1e6, np.float32)
     blend = np.zeros(evidence_size(stages) + 1, np.float32)
     return {
@@ -104,14 +105,12 @@ def calibrate_front(
     """Set the rejection thresholds of a front that will have `whole_front` trees in the end."""
     window, forest = cascade.front.window, cascade.front.views[0]
     one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
-    singles = [
-        Forest(f[None], v[None], one, zero)
-        for f, v in zip(forest.features, forest.leaves, strict=True)
-    ]
-    each_tree = lay_out_forests(window, singles)
+    checks = len(forest.features) // TREES_A_CHECK
+    pieces = zip(np.split(forest.features, checks), np.split(forest.leaves, checks), strict=True)
+    each_check = lay_out_forests(window, [Forest(*piece, one, zero) for piece in pieces])
 
     def traces(octaves: Octaves, poses: Floats) -> Array:
-        return predict(octaves, poses, each_tree).cumsum(axis=1)
+        return predict(octaves, poses, each_check).cumsum(axis=1)
 
     search = CascadeSearch(replace(cascade, presets=open_presets(cascade.front, cascade.stages)))
     sampled = [batch for batch in held_out if any(s.has_background for s in batch.scenes)]
@@ -128,7 +127,7 @@ def calibrate_front(
     for name, budget in BUDGETS.items():
         poses = _lattice(objects, cascade, budget.levels_per_octave, random)
         kept = in_runs(lambda run: traces(objects.octaves, run), poses, threads)
-        kept = kept.reshape(len(objects.boxes), -1, len(singles))
+        kept = kept.reshape(len(objects.boxes), -1, checks)
         rejection = _rejection(background, kept, budget, whole_front)
         presets[name] = cascade.presets[name]._replace(rejection=rejection)
     return replace(cascade, presets=presets)
@@ -146,24 +145,23 @@ def _lattice(
     poses[:, [X, Y]] += (
         steps[:, 1:] * poses[:, HEIGHT, None] * 2 / cascade.front.window.object_height
     )
-    poses[:, ANGLE], poses[:, MIRROR] = 0, 1
     return poses
 
 
 def _rejection(background: Array, objects: Array, budget: Budget, whole_front: int) -> Array:
-    """`background` is [window, tree] and `objects` [object, window, tree], as running sums."""
+    """`background` is [window, check] and `objects` [object, window, check], as running sums."""
     rejection = np.full(objects.shape[2], _LOWEST, np.int32)
     left, alive = np.ones(len(background), bool), np.ones(objects.shape[:2], bool)
-    for tree in range(len(rejection)):
-        done = (tree + 1) / whole_front
+    for check in range(len(rejection)):
+        done = (check + 1) * TREES_A_CHECK / whole_front
         allowed = int(budget.front_share / done**budget.haste * len(background))
-        best = np.where(alive, objects[..., tree], _LOWEST).max(axis=1)
-        rejection[tree] = min(
-            _passing(background[left, tree], allowed, _LOWEST),
+        best = np.where(alive, objects[..., check], _LOWEST).max(axis=1)
+        rejection[check] = min(
+            _passing(background[left, check], allowed, _LOWEST),
             np.quantile(best, budget.front_loss * done**0.5, method="lower"),
         )
-        left &= background[:, tree] >= rejection[tree]
-        alive &= objects[..., tree] >= rejection[tree]
+        left &= background[:, check] >= rejection[check]
+        alive &= objects[..., check] >= rejection[check]
     return rejection
 
 

@@ -12,12 +12,9 @@ from haarcade.models.cascade import (
     CHANNEL_B,
     COLUMNS,
     FEATURE_SIZE,
-    KIND,
-    LIMIT,
-    PAIR,
-    RELATIVE,
+    NOTHING,
     ROWS,
-    SINGLE,
+    THRESHOLD,
     X_A,
     X_B,
     Y_A,
@@ -30,6 +27,9 @@ from haarcade_training.native.kernels import BINS, measure_features
 
 _PLACES, _SIZES = [X_A, Y_A, X_B, Y_B], [COLUMNS, ROWS]
 _RANGE_SAMPLES = 256
+_FRONT_SIZES = np.array([(2, 1), (1, 3), (3, 3), (1, 1), (5, 2)])
+_FRONT_EDGE_SIZES = 3
+"""Every size costs the scan a plane for each channel, so edge channels get only the first few."""
 
 
 class Measured(NamedTuple):
@@ -42,14 +42,16 @@ class Measured(NamedTuple):
         """The tree's questions, as a model stores them."""
         chosen = self.features[tree.features]
         first, width = self.grid[:, tree.features]
-        chosen[:, LIMIT] = np.minimum(first + tree.thresholds * width, 32767)
+        chosen[:, THRESHOLD] = np.minimum(first + tree.thresholds * width, 32767)
         return np.asarray(chosen)
 
 
-def draw_features(window: Window, count: int, proven: Array, random: np.random.Generator) -> Array:
+def draw_features(
+    window: Window, count: int, proven: Array, front: bool, random: np.random.Generator
+) -> Array:
     """Random features, and near neighbours of `proven` ones, which earlier trees chose."""
     features = np.zeros((count, FEATURE_SIZE), np.int16)
-    features[:, _SIZES] = np.exp(random.uniform(0, 1.95, (count, 2)))
+    features[:, _SIZES] = np.exp(random.uniform(0.2, 2.1, (count, 2)))
     room = window[:2] - features[:, _SIZES] + 1
     features[:, [X_A, Y_A]] = room * random.beta(1.3, 1.3, (count, 2))
     grey = random.random(count) < 0.35
@@ -61,8 +63,7 @@ def draw_features(window: Window, count: int, proven: Array, random: np.random.G
     reach = np.where(random.random((count, 1)) < 0.7, features[:, _SIZES], window.rows / 3)
     reach = reach * ~(crossed & (random.random(count) < 0.5))[:, None]
     features[:, [X_B, Y_B]] = features[:, [X_A, Y_A]] + random.normal(0, reach).round()
-    kinds = random.choice([PAIR, SINGLE, RELATIVE], count, p=[0.2, 0.25, 0.55])
-    features[:, KIND] = np.where(grey, PAIR, kinds)
+    features[~grey & (random.random(count) < 0.25), CHANNEL_B] = NOTHING
 
     if len(proven):
         bred = proven[random.integers(len(proven), size=count // 2)]
@@ -71,6 +72,12 @@ def draw_features(window: Window, count: int, proven: Array, random: np.random.G
         bred[:, _PLACES] += np.tile(steps[:, 6:], 2)
         features[: len(bred)] = bred
 
+    if front:
+        wanted = features[:, None, _SIZES].clip(1)
+        misfit = np.abs(np.log(wanted / _FRONT_SIZES)).sum(axis=2)
+        misfit += random.random(misfit.shape)
+        misfit[features[:, CHANNEL_A] > 0, _FRONT_EDGE_SIZES:] = np.inf
+        features[:, _SIZES] = _FRONT_SIZES[misfit.argmin(axis=1)]
     sizes = features[:, _SIZES].clip(1, np.minimum(window[:2], MAX_AREA))
     sizes[:, 1] = np.minimum(sizes[:, 1], MAX_AREA // sizes[:, 0])
     features[:, _SIZES] = sizes

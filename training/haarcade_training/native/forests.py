@@ -12,7 +12,7 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.kernels.channels import LANES
-from haarcade.kernels.trees import MAX_DEPTH
+from haarcade.kernels.trees import DEPTH, LEAVES
 from haarcade.kernels.window import Window
 from haarcade.models.cascade import FEATURE_SIZE, Forest
 from haarcade.models.layout import lay_out_forests
@@ -22,7 +22,8 @@ from haarcade_training.native.features import Measured, draw_features, measure
 from haarcade_training.native.kernels import predict_patches
 
 _SCORE_UNIT = 1 / 1024
-_PATIENCE = 5
+_MOST_VOTE = 3
+_PATIENCE = 6
 """Groups without a better held-out loss, after which a classifier stops growing."""
 
 
@@ -42,12 +43,12 @@ class Forester:
     threads: int
     report: Callable[[float], None]
     """Called with the share of a forest that is grown."""
-    depth: int = MAX_DEPTH
-    group: int = 32
-    samples: int = 48_000
-    features: int = 1024
-    features_per_level: int = 128
-    shrinkage: float = 0.25
+    front: bool = False
+    group: int = 64
+    samples: int = 64_000
+    features: int = 1536
+    features_per_level: int = 112
+    shrinkage: float = 0.5
     errors: list[float] = field(default_factory=list)
     bounds: list[float] = field(default_factory=list)
 
@@ -73,17 +74,20 @@ class Forester:
             booster = AdaBoost(
                 self.variant,
                 rounds=min(self.group, trees - grown),
-                depth=self.depth,
+                depth=DEPTH,
                 shrinkage=self.shrinkage,
                 features_per_level=self.features_per_level,
                 smoothing=len(drawn) / 1000,
                 seed=int(self.random.integers(2**32)),
                 threads=self.threads,
             ).fit(measured.table, signs[drawn], drawn_weights)
-            if not booster.trees_ and parts:
-                break
-            flat = Tree(np.zeros(self.depth, int), np.zeros(self.depth), np.zeros(2**self.depth))
-            parts.append(_forest(measured, booster.trees_ or [flat], np.array([_SCORE_UNIT])))
+            # Discrete AdaBoost stops when no tree beats chance; the front needs whole groups.
+            flat = Tree(np.zeros(DEPTH, int), np.zeros(DEPTH), np.zeros(LEAVES))
+            grove = [
+                replace(t, leaves=t.leaves.clip(-_MOST_VOTE, _MOST_VOTE)) for t in booster.trees_
+            ]
+            grove += [flat] * (booster.rounds - len(grove))
+            parts.append(_forest(measured, grove, np.array([_SCORE_UNIT])))
             scores = scores + self.predict(patches, rows, parts[-1:])[:, 0]
             margins = signs * (scores - middle)
             added = len(parts[-1].features)
@@ -120,7 +124,7 @@ class Forester:
             weights = np.minimum(np.median(misses) / misses, 1)
             booster = GradientBoosting(
                 rounds=max(min(self.group, trees - grown) // bags, 1),
-                depth=self.depth,
+                depth=DEPTH,
                 shrinkage=min(self.shrinkage * bags, 1),
                 features_per_level=self.features_per_level // 2,
                 smoothing=len(drawn) / 1000,
@@ -159,7 +163,7 @@ class Forester:
         proven = np.zeros((0, FEATURE_SIZE), np.int16)
         if parts:
             proven = np.concatenate([part.features for part in parts]).reshape(-1, FEATURE_SIZE)
-        features = draw_features(self.window, self.features, proven, self.random)
+        features = draw_features(self.window, self.features, proven, self.front, self.random)
         return measure(patches, rows, self.window, features, self.threads)
 
 

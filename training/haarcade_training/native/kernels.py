@@ -15,7 +15,7 @@ from haarcade.kernels.patches import (
     sample_block,
 )
 from haarcade.kernels.stage import Forests, run_forests
-from haarcade.kernels.trees import aligned_zeros, feature
+from haarcade.kernels.trees import aligned_empty, feature
 from haarcade.kernels.window import Window
 
 BINS = 32
@@ -49,7 +49,7 @@ def _integrate(
 @kernel
 def predict_patches(patches: Array, rows: Array, forests: Forests) -> Array:
     window = forests.window
-    block, integral = np.zeros(block_size(window), np.uint16), aligned_zeros(integral_size(window))
+    block, integral = np.zeros(block_size(window), np.uint16), aligned_empty(integral_size(window))
     results = np.empty((len(rows), len(forests.base)), np.float32)
     sums = np.empty((len(forests.base), LANES), np.int32)
     for first in range(0, len(rows), LANES):
@@ -67,12 +67,12 @@ def measure_features(
     A code is above n where a node whose threshold is `grid[0]` + n × `grid[1]` would say yes.
     With an empty grid, `out` is uint8 over float32 storage and gets the values themselves.
     """
-    block, integral = np.zeros(block_size(window), np.uint16), aligned_zeros(integral_size(window))
+    block, integral = np.zeros(block_size(window), np.uint16), aligned_empty(integral_size(window))
     for first in range(0, len(rows), LANES):
         contrast = _integrate(patches, rows[first : first + LANES], window, block, integral)
+        gain = 65536 / convert(contrast, np.float32)
         for number in range(len(nodes)):
-            difference, divisor = feature(integral, 0, contrast, nodes[number])
-            value = convert(difference, np.float32) * 65536 / convert(divisor, np.float32)
+            value = convert(feature(integral, nodes[number]), np.float32) * gain
             if grid.size:
                 code = (value - grid[0, number]) * (1 / grid[1, number]) + 0.9999
                 code = convert(minimum(maximum(code, 0), BINS - 1), np.int32)

@@ -80,7 +80,7 @@ class Miner:
     def positives(self, count: int) -> Floats:
         """Poses at which the cascade so far delivers objects, with none left out by the front."""
         cascade, octaves = self.search.cascade, self.objects.octaves
-        rows = np.arange(count).repeat(_TRIES) % len(self.objects.boxes)
+        rows = np.resize(self.random.permutation(len(self.objects.boxes)), count).repeat(_TRIES)
         tries = self.objects.glimpses(rows, cascade.aspect, 0.1, 0.19, self.random)
         # The tries of one object differ only in place, as the windows around a peak do.
         tries[:, 2:] = tries[::_TRIES, 2:].repeat(_TRIES, axis=0)

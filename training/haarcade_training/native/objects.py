@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
@@ -14,9 +15,9 @@ from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.scenes import relit, resized
 from haarcade_training.native.shapes import Shape
 
-_MOST_OBJECTS = 60_000
-_CONTEXT = 0.7
-_SMALLEST_SIDE, _LARGEST_SIDE = 18, 52
+_MOST_OBJECTS = 80_000
+_CONTEXT = 0.6
+_SMALLEST_SIDE, _LARGEST_SIDE = 18, 44
 """Of a square with the object's area, in pixels."""
 
 
@@ -42,9 +43,6 @@ class Objects(NamedTuple):
         poses[:, [X, Y]] = boxes[:, :2] + side * random.normal(0, shift, (count, 2))
         poses[:, HEIGHT] = boxes[:, 3] * np.exp(random.normal(0, growth, count))
         poses[:, WIDTH] = poses[:, HEIGHT] * aspect
-        # Objects with points can be turned upright later, so they may start further off.
-        tilt = np.where(random.random(count) < 0.15, 0.35, 0.1) if self.points.size else 0.06
-        poses[:, ANGLE] = tilt * random.normal(0, 1, count)
         poses[:, MIRROR] = random.choice([-1, 1], count) if self.may_mirror else 1
         poses[:, IMAGE] = rows
         return poses
@@ -92,18 +90,21 @@ def cut_objects(
     random: np.random.Generator,
     threads: int,
 ) -> Objects:
-    """Every object once, or as many times over as makes `least`."""
+    """Every object once, or as many times over as makes about `least`."""
     photos = [photo for photo in photos if photo.object_count]
     count = sum(photo.object_count for photo in photos)
-    if count > _MOST_OBJECTS:
-        chosen = random.permutation(len(photos))[: max(len(photos) * _MOST_OBJECTS // count, 1)]
-        photos = [photos[number] for number in chosen]
-    copies, point_count = -(-least // count), len(shape.mean) if shape else 0
-    runs = [photos[start : start + 256] for start in range(0, len(photos), 256)]
+    wanted = min(max(count, least), _MOST_OBJECTS) / count
+    # Each photo is read once, however many copies are cut from it.
+    whole, extra = divmod(wanted, 1)
+    shares = list(zip(photos, int(whole) + (random.random(len(photos)) < extra), strict=True))
+    point_count = len(shape.mean) if shape else 0
+    runs = [shares[start : start + 256] for start in range(0, len(photos), 256)]
 
-    def cut_run(job: tuple[list[Photo], np.random.Generator]) -> list[tuple[Pixels, Array]]:
+    def cut_run(
+        job: tuple[list[tuple[Photo, int]], np.random.Generator],
+    ) -> list[tuple[Pixels, Array]]:
         cuts = []
-        for photo in job[0]:
+        for photo, copies in job[0]:
             image = photo.load()
             for row in np.flatnonzero(~photo.ignored):
                 box = photo.boxes[row]
@@ -136,10 +137,21 @@ def _cut(image: Pixels, marks: Array, random: np.random.Generator) -> tuple[Pixe
     limits = np.array(image.shape[::-1])
     first = np.minimum(np.maximum(marks[0] - room[0], 0), limits - 1).astype(int)
     last = np.maximum(np.minimum(marks[1] + room[1], limits), first + 1).astype(int)
-    cut, scale = image[first[1] : last[1], first[0] : last[0]], np.ones(2)
+    cut = image[first[1] : last[1], first[0] : last[0]]
     wanted = min(side, _LARGEST_SIDE)
     if random.random() < 0.45 and wanted > _SMALLEST_SIDE:
         wanted = random.uniform(_SMALLEST_SIDE, wanted)
-    if wanted < side:
-        cut, scale = resized(cut, wanted / side)
-    return relit(cut, random), (marks - first) * scale
+    stretch = np.exp(random.normal(0, 0.07)) if random.random() < 0.7 else 1
+    cut, scale = resized(cut, wanted / side, stretch)
+    marks = (marks - first) * scale
+    # The picture is turned, never the window: a scan sees image edges upright, so training must.
+    if random.random() < 0.6:
+        # Objects with points can be set upright later, so they may lean further.
+        spread = (20 if random.random() < 0.25 else 8) if len(marks) > 2 else 4
+        turn = random.normal(0, spread)
+        matrix = cv2.getRotationMatrix2D(marks[:2].mean(axis=0).tolist(), turn, 1)
+        cut = np.asarray(
+            cv2.warpAffine(cut, matrix, cut.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+        )
+        marks[2:] = marks[2:] @ matrix[:, :2].T + matrix[:, 2]
+    return relit(cut, random), marks

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from haarcade.kernels.tile import MAX_FRONT_CELLS
 from haarcade.kernels.window import Window
+from haarcade.models.cascade import MAX_CELLS
 from haarcade_training.datasets.photo import Photo
 
-PATCH_BUDGET = 2_000_000_000
+PATCH_BUDGET = 2_400_000_000
 """Bytes of negative patches held at once. Positives take at most half as much again."""
 _FULL_SIZE_SET = 40_000
 _WIDEST = 8.0
@@ -58,7 +60,9 @@ def make_plan(
         samples: tuple[int, int],
         views: int = 1,
     ) -> StagePlan:
-        shape = _window(aspect, side, min(margin, context))
+        shape = _window(
+            aspect, side, min(margin, context), MAX_CELLS if any(trees) else MAX_FRONT_CELLS
+        )
         most = PATCH_BUDGET // ((2 * shape.columns + 2) * (2 * shape.rows + 2))
         classifier, move, point = (max(round(count * size), 64) if count else 0 for count in trees)
         positives, negatives = (max(round(count * size), 4000) for count in samples)
@@ -73,20 +77,25 @@ def make_plan(
             min(negatives, most),
         )
 
-    front = stage("front", 17.5, 0.17, (0, 0, 0), (300_000, 500_000))._replace(trees=64)
+    front = stage("front", 17.5, 0.38, (0, 0, 0), (400_000, 700_000))
+    front = front._replace(trees=256 if size > 0.25 else 128)
     stages = [
-        stage("sieve", 17.5, 0.3, (384, 192, 0), (400_000, 900_000)),
-        stage("check", 0.8 * detail, 0.35, (1024, 384, 0), (400_000, 800_000)),
-        stage("verdict", detail, 0.35, (1536, 256, 0), (350_000, 650_000), views),
+        stage("sieve", 17.5, 0.35, (768, 256, 0), (600_000, 1_300_000)),
+        stage("check", 0.8 * detail, 0.38, (2560, 512, 0), (550_000, 900_000)),
+        stage("review", detail, 0.35, (3584, 384, 0), (450_000, 700_000)),
+        stage("verdict", 0.9 * detail, 0.35, (2048, 128, 0), (450_000, 450_000), views),
     ]
-    finishers = [stage("points", 1.2 * detail, 0.1, (0, 256, 1536), (300_000, 0))] if points else []
+    finishers = [
+        stage(name, 1.2 * detail, 0.08, (0, 256, 1280), (400_000, 0))
+        for name in ("points", "finer points") * points
+    ]
     return Plan(aspect, size, front, stages, finishers)
 
 
-def _window(aspect: float, side: float, margin: float) -> Window:
+def _window(aspect: float, side: float, margin: float, most_cells: int) -> Window:
     """`side` is the square root of the object's area, and `margin` a share of it."""
     width, height = side * math.sqrt(aspect), side / math.sqrt(aspect)
-    shrink = min(128 / (max(width, height) + 2 * margin * side), 1)
+    shrink = min(2 * most_cells / (max(width, height) + 2 * margin * side), 1)
     width, height, border = width * shrink, height * shrink, margin * side * shrink
     columns, rows = (max(round(length / 2 + border), 3) for length in (width, height))
     inset = min(round(border / 2), (min(columns, rows) - 1) // 2)

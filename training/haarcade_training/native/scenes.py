@@ -43,11 +43,11 @@ def batches(photos: Sequence[Photo], least: int = 1) -> Iterator[list[Photo]]:
             start, total = end, 0
 
 
-def resized(image: Pixels, scale: float) -> tuple[Pixels, Array]:
+def resized(image: Pixels, scale: float, stretch: float = 1) -> tuple[Pixels, Array]:
     """The image, and the exact scale across and down."""
-    if scale == 1:
+    if scale == stretch == 1:
         return image, np.ones(2)
-    size = np.maximum(np.round(np.array(image.shape[::-1]) * scale), 1).astype(int)
+    size = np.maximum(np.round(np.array(image.shape[::-1]) * scale * [stretch, 1]), 1).astype(int)
     method = cv2.INTER_AREA if scale < 0.75 else cv2.INTER_CUBIC
     result = cv2.resize(image, size.tolist(), interpolation=method)
     return np.asarray(result, np.uint8), size / image.shape[::-1]
@@ -76,7 +76,8 @@ def restaged(
 ) -> Photo:
     """The photo at another scale. With `random` it is relit and, unless `upright`, turned over."""
     scale = min(scale, (MAX_SCENE_PIXELS / area(photo)) ** 0.5)
-    image, exact = resized(photo.load(), scale)
+    stretch = np.exp(random.normal(0, 0.12)) if random and not upright else 1
+    image, exact = resized(photo.load(), scale, stretch)
     boxes = photo.boxes * np.tile(exact, 2)
     height, width = image.shape
     if random and not upright:

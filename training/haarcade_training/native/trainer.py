@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from haarcade.errors import HaarcadeError, UsageError
-from haarcade.models.cascade import COLUMNS, KIND, ROWS, SINGLE, X_A, X_B, Y_A, Y_B, Cascade
+from haarcade.models.cascade import CHANNEL_B, COLUMNS, NOTHING, ROWS, X_A, X_B, Y_A, Y_B, Cascade
 from haarcade.models.storage import dump_cascade, load_cascade
 from haarcade_training.boosting.adaboost import VARIANTS
 from haarcade_training.datasets.photo import Photo
@@ -15,16 +15,18 @@ from haarcade_training.native.calibration import calibrate_stages, open_presets,
 from haarcade_training.native.mining import backgrounds_among
 from haarcade_training.native.objects import cut_objects
 from haarcade_training.native.plan import make_plan
-from haarcade_training.native.scenes import CACHE_BUDGET, cached
+from haarcade_training.native.scenes import CACHE_BUDGET, area, cached
 from haarcade_training.native.shapes import Shape, learn_shape
 from haarcade_training.rounds import Rectangle, Round, Snapshot, Status
 
 _OBJECTS_FOR_TWO_VIEWS = 10_000
-_FINISHED = "every stage is trained"
+_FINISHED = "Every stage is trained."
 _STARVED = (
-    "the backgrounds hold too few false alarms for another stage; "
-    "for a stricter model, add more and more varied background images"
+    "The backgrounds hold too few false alarms to train every stage. "
+    "For a stricter model, add more and more varied background images."
 )
+_LEAST_BACKGROUND = 1_000_000
+"""Pixels. With less, a model has seen too little of the world, however well it does on that."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class NativeTrainer:
             sides = [
                 Side(cut_objects(photos, shape, self.mirror, count, random, threads), among)
                 for photos, count, among in (
-                    (training, 6 * least, backgrounds),
+                    (training, round(max(80_000 * plan.size, 3000)), backgrounds),
                     (held_out, least, backgrounds_among(held_out)),
                 )
             ]
@@ -113,15 +115,19 @@ class NativeTrainer:
                 cascade = replace(cascade, stages=stages, presets=presets)
 
             added = _trees(cascade) - before
-            if added and step.trees:
+            last_stage = number == len(plan.stages)
+            if (added and step.trees) or last_stage:
                 progress("calibrating", 1)
-                cascade, rates = calibrate_stages(cascade, scenes, threads)
+                # The last stage sets every threshold again, so the ones before may be rough.
+                some = scenes if last_stage else scenes[:: 3 if number else 8]
+                cascade, rates = calibrate_stages(cascade, some, threads)
                 rounds.append(Round(step.name, added, *rates, builder.errors, builder.bounds))
             else:
                 rounds.append(
                     rounds[-1]._replace(name=step.name, trees=added, errors=[], bounds=[])
                 )
-            ending = _FINISHED if len(cascade.stages) == len(plan.stages) else _STARVED
+            fed = sum(map(area, backgrounds)) >= _LEAST_BACKGROUND
+            ending = _FINISHED if fed and len(cascade.stages) == len(plan.stages) else _STARVED
             del builder, sides
             yield Snapshot(
                 dump_cascade(cascade),
@@ -159,7 +165,7 @@ def _first_features(cascade: Cascade) -> list[list[Rectangle]]:
                 weight,
             )
             for x, y, weight in ((X_A, Y_A, 1), (X_B, Y_B, -1))
-            if weight > 0 or feature[KIND] != SINGLE
+            if weight > 0 or feature[CHANNEL_B] != NOTHING
         ]
         for feature in np.concatenate(cascade.front.views[0].features)[:8].tolist()
     ]

@@ -1,0 +1,69 @@
+"""`lookup(table, indices)`: each lane's entry of a table that is itself a vector.
+
+This is the one place that names instructions. LLVM has no portable form of a variable shuffle,
+and for 32 lanes of int16 it sends the plain form through memory, lane by lane.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from haarcade.kernels.lanes import vector_bits
+
+_I32 = ir.IntType(32)
+_BYTES = ir.VectorType(ir.IntType(8), 32)
+_WORDS = ir.VectorType(ir.IntType(16), 16)
+
+
+def _call(builder: Any, name: str, table: Any, indices: Any) -> Any:
+    kind = ir.FunctionType(table.type, [table.type, indices.type])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, [table, indices])
+
+
+def _pick(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))
+
+
+def _with_avx512(builder: Any, table: Any, indices: Any) -> Any:
+    return _call(builder, "llvm.x86.avx512.permvar.hi.512", table, indices)
+
+
+def _with_avx2(builder: Any, table: Any, indices: Any) -> Any:
+    """A byte shuffle reaches eight entries, so four are made and one is chosen."""
+    halves = []
+    for start in 0, 16:
+        wanted = _pick(builder, indices, indices, list(range(start, start + 16)))
+        low = builder.mul(builder.and_(wanted, _WORDS([7] * 16)), _WORDS([0x0202] * 16))
+        places = builder.bitcast(builder.add(low, _WORDS([0x0100] * 16)), _BYTES)
+        result = None
+        for first in range(0, 32, 8):
+            eight = _pick(builder, table, table, list(range(first, first + 8)) * 2)
+            found = _call(builder, "llvm.x86.avx2.pshuf.b", builder.bitcast(eight, _BYTES), places)
+            found = builder.bitcast(found, _WORDS)
+            reached = builder.icmp_signed(">=", wanted, _WORDS([first] * 16))
+            result = found if result is None else builder.select(reached, found, result)
+        halves.append(result)
+    return _pick(builder, halves[0], halves[1], list(range(32)))
+
+
+def _plainly(builder: Any, table: Any, indices: Any) -> Any:
+    result = ir.VectorType(table.type.element, indices.type.count)(ir.Undefined)
+    for lane in map(_I32, range(indices.type.count)):
+        entry = builder.extract_element(table, builder.extract_element(indices, lane))
+        result = builder.insert_element(result, entry, lane)
+    return result
+
+
+def _lookup(typing_context: Any, table: Any, indices: Any) -> Any:
+    emit = _plainly
+    if table == indices == type(table)(types.int16, 32):
+        emit = {512: _with_avx512, 256: _with_avx2}.get(vector_bits(), _plainly)
+    result = type(table)(table.dtype, indices.count)
+    return result(table, indices), lambda _, builder, __, values: emit(builder, *values)
+
+
+lookup = intrinsic(_lookup)
