@@ -102,6 +102,9 @@ def measure_clip(
         image = fill(source, size)
         following = None if index else fill(clip[1], size)  # As `live` does for a file.
         shown.append(timed("ours", follower.follow, image, False, following).detections.boxes)
+    # A loop of its own, or the other detectors would empty the processor's caches between frames.
+    for index, source in enumerate(clip):
+        image = fill(source, size)
         full.append(timed("full", detector.detect, image))
         faces.append(np.array([is_face(judge, image, box) for box in full[-1].boxes], bool))
         if index in sampled:
