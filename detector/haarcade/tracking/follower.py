@@ -86,7 +86,8 @@ class Follower:
     def _search_sparingly(self, grey: Pixels, sweep: Sweep, carried: set[Track]) -> Detections:
         tracks = self._tracker.tracks
         boxes = np.array([track.box for track in tracks], np.float32).reshape(-1, 4)
-        hints = sweep.propose(grey, HINT * self.threshold)
+        known = [row for row, track in enumerate(tracks) if track.misses < LOOK_EVERY]
+        hints = sweep.propose(grey, boxes[known], HINT * self.threshold)
         if len(hints):
             hints = hints[(distances(hints, boxes) > ALREADY_WATCHED).all(axis=1)]
         if self.frames % LOOK_EVERY:

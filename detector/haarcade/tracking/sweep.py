@@ -22,6 +22,8 @@ CHANGE = 6
 # Every so many frames a part is searched whether or not it changed, with the detector's own
 # preset. Coprime with PERIOD, so that the parts take turns.
 REFRESH = 15
+# The rim of a known box stays, since a neighbour may overlap it.
+BLANK_INSET = 0.15
 
 
 class Region(NamedTuple):
@@ -59,14 +61,22 @@ class Sweep:
         self._searched = [self._cells(grey, part) for part in self._parts]
         self._turn = 0
 
-    def propose(self, grey: Pixels, threshold: float) -> Floats:
-        """Take this frame's turn, and return boxes that may hold objects."""
+    def propose(self, grey: Pixels, known: Floats, threshold: float) -> Floats:
+        """Take this frame's turn, and return boxes that may hold objects besides the known."""
         region = self.next_region(grey)
         if region is None:
             return np.empty((0, 4), np.float32)
         left, top, right, bottom, min_size, max_size = region
         detector = self._scout if self._turn % REFRESH else self._detector
-        crop = grey[top:bottom, left:right]
+        crop = grey[top:bottom, left:right].copy()
+        # An object goes through every stage, so finding a known one again is the dearest part.
+        for x, y, width, height in known.tolist():
+            first = round(x - left + BLANK_INSET * width), round(y - top + BLANK_INSET * height)
+            last = (
+                round(x - left + (1 - BLANK_INSET) * width),
+                round(y - top + (1 - BLANK_INSET) * height),
+            )
+            cv2.rectangle(crop, first, last, (128,), cv2.FILLED)
         found = detector.detect(crop, min_size=min_size, max_size=max_size, threshold=threshold)
         return found.boxes + np.array([left, top, 0, 0], np.float32)
 
