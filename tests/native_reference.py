@@ -4,7 +4,7 @@ import numpy as np
 
 from haarcade.kernels.channels import CHANNELS
 from haarcade.kernels.window import Window
-from haarcade.models.cascade import NOTHING, PRESETS, Cascade, Forest, Preset, Stage
+from haarcade.models.cascade import NOTHING, PRESETS, Cascade, Forest, Landmarker, Preset, Stage
 
 
 def random_forest(random, window, trees, outputs=1):
@@ -31,10 +31,12 @@ def random_cascade(random, rejection=(-800, -500, 0)):
     front = Stage(windows[0], (random_forest(random, windows[0], 12),))
     views = tuple(random_forest(random, windows[1], 5) for _ in range(2))
     stage = Stage(windows[1], views, random_forest(random, windows[1], 3, 6))
-    finisher = Stage(windows[2], points=random_forest(random, windows[2], 3, 4))
+    outline = Stage(windows[2], (), *(random_forest(random, windows[2], 3, n) for n in (6, 4)))
+    close_up = Stage(windows[2], points=random_forest(random, windows[2], 3, 2))
+    landmarker = Landmarker(outline, (close_up, close_up), np.array([1, 0], np.int32))
     gates, blend = np.zeros(1, np.float32), np.ones(6, np.float32)
     presets = dict.fromkeys(PRESETS, Preset(2, np.array(rejection, np.int32), gates, blend, 0.5))
-    return Cascade(0.8, front, (stage,), (finisher,), np.array([1, 0], np.int32), presets)
+    return Cascade(0.8, front, (stage,), presets, landmarker)
 
 
 def channels(patch):

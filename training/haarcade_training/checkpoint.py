@@ -71,7 +71,7 @@ class Inputs:
 
 def _with_labels(pixels: str, photo: Photo) -> str:
     digest = hashlib.sha256(f"{pixels} {photo.has_background}".encode())
-    for labels in (photo.boxes, photo.ignored, photo.points):
+    for labels in (photo.boxes, photo.ignored, photo.points, photo.rough_points):
         digest.update(b"" if labels is None else labels.tobytes())
     return digest.hexdigest()[:16]
 

@@ -37,9 +37,7 @@ class Detector:
         threshold: float | None = None,
         threads: int | None = None,
     ) -> None:
-        if preset not in PRESETS:
-            raise UsageError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
-        _check_limits(min_size, None, threshold)
+        _check_settings(preset, min_size, None, threshold)
         self.preset, self.min_size, self.threads = preset, min_size, thread_count(threads)
         content = read_model(model)
         self.fingerprint = hashlib.sha256(content).hexdigest()
@@ -53,12 +51,13 @@ class Detector:
             self.search = search.XmlSearch(content, fspath(model))
             usual = self.search.threshold
         self.threshold = usual if threshold is None else threshold
-        self.has_landmarks = self.search.has_landmarks
+        self.point_count = self.search.point_count
 
     def detect(
         self,
         image: ImageInput,
         *,
+        preset: str | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
         threshold: float | None = None,
@@ -68,18 +67,23 @@ class Detector:
 
         The keywords override the detector's settings for this call alone.
         """
+        preset = preset or self.preset
         min_size = self.min_size if min_size is None else min_size
         threshold = self.threshold if threshold is None else threshold
         threads = self.threads if threads is None else thread_count(threads)
-        _check_limits(min_size, max_size, threshold)
-        return self.search.find(to_grey(image), self.preset, min_size, max_size, threshold, threads)
+        _check_settings(preset, min_size, max_size, threshold)
+        return self.search.find(to_grey(image), preset, min_size, max_size, threshold, threads)
 
     def attention(self, image: ImageInput) -> Floats:
         """A map the size of the image: how deep the windows centred there got, from 0 to 1."""
         return self.search.attention(to_grey(image), self.preset, self.min_size, self.threads)
 
 
-def _check_limits(min_size: float, max_size: float | None, threshold: float | None) -> None:
+def _check_settings(
+    preset: str, min_size: float, max_size: float | None, threshold: float | None
+) -> None:
+    if preset not in PRESETS:
+        raise UsageError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
     if not SMALLEST_SIZE <= min_size < math.inf:
         raise UsageError(f"min_size must be at least {SMALLEST_SIZE} pixels, not {min_size}")
     if max_size is not None and not max_size >= min_size:

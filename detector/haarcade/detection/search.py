@@ -1,4 +1,4 @@
-"""One image's way through a cascade: scan, refine, merge, score, finish."""
+"""One image's way through a cascade: scan, refine, merge, score, place the points."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,12 @@ import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
 from haarcade.detection.detections import Detections
+from haarcade.detection.landmarks import PointFinder
 from haarcade.detection.pyramid import Levels, build_levels, build_octaves, object_heights
 from haarcade.kernels.merge import merge
 from haarcade.kernels.patches import Octaves
 from haarcade.kernels.scan import scan_tiles
-from haarcade.kernels.stage import MOVE_SIZE, apply_moves, locate_points, predict
+from haarcade.kernels.stage import apply_moves, predict
 from haarcade.kernels.window import HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
 from haarcade.models.cascade import Cascade, evidence_size
 from haarcade.models.layout import lay_out_forests, lay_out_front
@@ -47,13 +48,13 @@ class CascadeSearch:
 
     def __init__(self, cascade: Cascade) -> None:
         self.cascade = cascade
-        self.has_landmarks = len(cascade.mirror_order) > 0
+        self.point_count = len(cascade.landmarker.close_ups) if cascade.landmarker else 0
         self._fronts = {
             name: lay_out_front(cascade.front, preset.rejection)
             for name, preset in cascade.presets.items()
         }
         self._stages = [lay_out_forests(each.window, each.forests) for each in cascade.stages]
-        self._finishers = [lay_out_forests(each.window, each.forests) for each in cascade.finishers]
+        self._find_points = PointFinder(cascade.landmarker) if cascade.landmarker else None
 
     def default_threshold(self, preset: str) -> float:
         return self.cascade.presets[preset].threshold
@@ -83,7 +84,7 @@ class CascadeSearch:
         order = np.argsort(-scores, kind="stable")
         order = order[wanted[order]]
         poses = poses[order]
-        points = self.finish(octaves, poses)
+        points = self._find_points(octaves, poses) if self._find_points else None
         return Detections(boxes_of(poses), scores[order], points)
 
     def levels(
@@ -134,23 +135,6 @@ class CascadeSearch:
         if stage.move:
             apply_moves(candidates.poses, results.take(passed, axis=0), views)
         return candidates
-
-    def finish(self, octaves: Octaves, poses: Floats) -> Floats | None:
-        """Settle the poses in place, and return their points where the model has any."""
-        order = self.cascade.mirror_order
-        points = np.zeros((len(poses), len(order), 2), np.float32)
-        share = 1 / max(sum(stage.points is not None for stage in self.cascade.finishers), 1)
-        for stage, forests in zip(self.cascade.finishers, self._finishers, strict=True):
-            if not len(poses):
-                break
-            results = predict(octaves, poses, forests)
-            if stage.points:
-                points += share * locate_points(
-                    poses, results, MOVE_SIZE if stage.move else 0, order
-                )
-            if stage.move:
-                apply_moves(poses, results, 0)
-        return points if self.has_landmarks else None
 
     def attention(self, grey: Pixels, preset: str, min_size: float, threads: int) -> Floats:
         """For each pixel, the share of the front that the best window centred there passed."""

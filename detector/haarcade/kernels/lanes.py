@@ -34,7 +34,7 @@ class _Vector(types.Type):  # type: ignore[misc]
         return getattr(self.dtype, "signed", False)
 
 
-@register_model(_Vector)  # type: ignore[untyped-decorator]
+@register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()

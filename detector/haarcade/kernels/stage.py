@@ -98,12 +98,12 @@ def apply_moves(poses: Array, results: Array, first: int) -> None:
 
 
 @kernel
-def locate_points(poses: Array, results: Array, first: int, mirror_order: Array) -> Array:
-    """The points that start at column `first` of the results, in the image and in its order."""
-    points = np.empty((len(poses), len(mirror_order), 2), np.float32)
+def locate_points(poses: Array, results: Array, first: int) -> Array:
+    """Where in the image the points lie that fill the results from column `first` on."""
+    points = np.empty((len(poses), (results.shape[1] - first) // 2, 2), np.float32)
     for row in range(len(poses)):
-        for point in range(len(mirror_order)):
-            column = first + 2 * (mirror_order[point] if poses[row, MIRROR] < 0 else point)
+        for point in range(points.shape[1]):
+            column = first + 2 * point
             place = to_image(poses[row], results[row, column], results[row, column + 1])
             points[row, point, 0], points[row, point, 1] = place
     return points

@@ -116,6 +116,26 @@ class Stage:
         return [forest for forest in (*self.views, self.move, self.points) if forest]
 
 
+@dataclass(frozen=True, eq=False)
+class Landmarker:
+    outline: Stage
+    """Sees the whole object, for the final box and a first guess at every point."""
+    close_ups: tuple[Stage, ...]
+    """For each point: sees the surroundings of that guess, and corrects it."""
+    mirror_order: Array
+    """int32: which point each point becomes in a mirror."""
+
+    def __post_init__(self) -> None:
+        count = len(self.close_ups)
+        require(1 <= count <= MAX_POINTS, f"it has {count} points, not 1 to {MAX_POINTS}")
+        _require_array("mirrored points", self.mirror_order, np.int32, (count,))
+        require(sorted(self.mirror_order) == list(range(count)), "mirrored points are not valid")
+        for stage in self.outline, *self.close_ups:
+            wanted = [MOVE_SIZE, 2 * count] if stage is self.outline else [2]
+            outputs = [forest.outputs for forest in stage.forests]
+            require(stage.points and outputs == wanted, "the points do not match")
+
+
 class Preset(NamedTuple):
     """One trade of time against recall, calibrated on held-out images."""
 
@@ -137,11 +157,9 @@ class Cascade:
     """Runs on every window."""
     stages: tuple[Stage, ...]
     """Run on the survivors, each at the pose that the one before predicted."""
-    finishers: tuple[Stage, ...]
-    """Run on merged detections, for the final box and the points."""
-    mirror_order: Array
-    """int32: which point each point becomes in a mirror. Empty without points."""
     presets: dict[str, Preset]
+    landmarker: Landmarker | None = None
+    """Runs on merged detections."""
 
     def __post_init__(self) -> None:
         require(1 / 16 <= self.aspect <= 16, f"the aspect {self.aspect} is not from 1/16 to 16")
@@ -157,17 +175,8 @@ class Cascade:
             and len(plane_shapes(forest)[0]) <= MAX_PLANES,
             "the front has too large a leaf, too tall a rectangle or too many sizes of them",
         )
-        require(len(self.stages) + len(self.finishers) <= MAX_STAGES, "there are too many stages")
+        require(len(self.stages) <= MAX_STAGES, "there are too many stages")
         require(all(each.views and not each.points for each in self.stages), "a stage is not valid")
-        require(not any(each.views for each in self.finishers), "a finisher is not valid")
-        points = self.mirror_order.size
-        _require_array("mirrored points", self.mirror_order, np.int32, (points,))
-        require(
-            points <= MAX_POINTS and sorted(self.mirror_order) == list(range(points)),
-            "the mirrored points are not valid",
-        )
-        counts = {each.points.outputs for each in self.finishers if each.points}
-        require(counts == ({2 * points} if points else set()), "the points do not match")
         require(set(self.presets) == set(PRESETS), "a preset is missing or unknown")
         for levels, rejection, gates, blend, threshold in self.presets.values():
             require(type(levels) is int and 1 <= levels <= 16, "levels per octave must be 1 to 16")

@@ -12,7 +12,7 @@ import numpy as np
 from haarcade.arrays import Array
 from haarcade.errors import ModelError
 from haarcade.kernels.window import Window
-from haarcade.models.cascade import Cascade, Forest, Preset, Stage, require
+from haarcade.models.cascade import Cascade, Forest, Landmarker, Preset, Stage, require
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 256 * 2**20
@@ -27,7 +27,7 @@ def dump_cascade(cascade: Cascade) -> bytes:
             return name
         if isinstance(part, Window | Preset):
             part = part._asdict()
-        if isinstance(part, Cascade | Stage | Forest):
+        if isinstance(part, Cascade | Landmarker | Stage | Forest):
             part = {field.name: getattr(part, field.name) for field in fields(part)}
         if isinstance(part, dict):
             return {key: outline(value, f"{name}.{key}") for key, value in part.items()}
@@ -79,13 +79,17 @@ def _cascade(outline: dict[str, Any], arrays: dict[str, Array]) -> Cascade:
         return Stage(Window(**part["window"]), tuple(map(forest, part["views"])), move, points)
 
     def preset(part: dict[str, Any]) -> Preset:
-        return Preset(**part | {key: arrays[part[key]] for key in ("rejection", "gates", "blend")})
+        named = (arrays[part[key]] for key in ("rejection", "gates", "blend"))
+        return Preset._make((part["levels_per_octave"], *named, part["threshold"]))
+
+    def landmarker(part: dict[str, Any]) -> Landmarker:
+        close_ups = tuple(map(stage, part["close_ups"]))
+        return Landmarker(stage(part["outline"]), close_ups, arrays[part["mirror_order"]])
 
     return Cascade(
         outline["aspect"],
         stage(outline["front"]),
         tuple(map(stage, outline["stages"])),
-        tuple(map(stage, outline["finishers"])),
-        arrays[outline["mirror_order"]],
         {name: preset(part) for name, part in outline["presets"].items()},
+        landmarker(outline["landmarker"]) if outline["landmarker"] else None,
     )

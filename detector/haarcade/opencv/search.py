@@ -15,7 +15,7 @@ EVEN_COUNT = 4
 
 
 class XmlSearch:
-    has_landmarks = False
+    point_count = 0
 
     def __init__(self, content: bytes, name: str) -> None:
         self.scanner = load_scanner(content, name)

@@ -82,7 +82,7 @@ def cut_out(grey: Pixels, corner: list[int], span: list[int], size: list[int]) -
 
 
 def nothing(detector: Detector) -> Detections:
-    points = np.empty((0, 5, 2), np.float32) if detector.has_landmarks else None
+    points = np.empty((0, detector.point_count, 2), np.float32) if detector.point_count else None
     return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32), points)
 
 

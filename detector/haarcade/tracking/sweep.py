@@ -4,7 +4,6 @@ A search costs in inverse proportion to the square of the smallest size. So obje
 twice that size are three quarters of the work, done as three strips, and all the rest are one.
 """
 
-from copy import copy
 from typing import NamedTuple
 
 import cv2
@@ -39,8 +38,7 @@ class Sweep:
     """Starts from a frame that was searched whole."""
 
     def __init__(self, detector: Detector, grey: Pixels) -> None:
-        self._detector, self._scout = detector, copy(detector)
-        self._scout.preset = QUICKER[detector.preset]
+        self._detector = detector
         (height, width), min_size = grey.shape, detector.min_size
         self._cell = max(4, int(min_size / 3))
         self._parts = [Region(0, 0, width, height, 2 * min_size, None)]
@@ -67,7 +65,7 @@ class Sweep:
         if region is None:
             return np.empty((0, 4), np.float32)
         left, top, right, bottom, min_size, max_size = region
-        detector = self._scout if self._turn % REFRESH else self._detector
+        preset = QUICKER[self._detector.preset] if self._turn % REFRESH else None
         crop = grey[top:bottom, left:right].copy()
         # An object goes through every stage, so finding a known one again is the dearest part.
         for x, y, width, height in known.tolist():
@@ -77,7 +75,9 @@ class Sweep:
                 round(y - top + (1 - BLANK_INSET) * height),
             )
             cv2.rectangle(crop, first, last, (128,), cv2.FILLED)
-        found = detector.detect(crop, min_size=min_size, max_size=max_size, threshold=threshold)
+        found = self._detector.detect(
+            crop, preset=preset, min_size=min_size, max_size=max_size, threshold=threshold
+        )
         return found.boxes + np.array([left, top, 0, 0], np.float32)
 
     def next_region(self, grey: Pixels) -> Region | None:

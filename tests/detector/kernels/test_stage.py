@@ -73,8 +73,8 @@ def test_wild_poses_stay_inside_the_image():
 def test_moves_and_points_are_read_in_the_turned_mirrored_window():
     poses = np.array([[100, 50, 8, 10, np.pi / 2, -1, 0]], np.float32)
     results = np.array([[0.1, 0.2, np.log(0.5), np.log(2), 0.25, -1, 0.3, 0, 0, 0.4]], np.float32)
-    points = locate_points(poses, results, 6, np.array([1, 0], np.int32))
-    np.testing.assert_allclose(points, [[[96, 50], [100, 47]]], atol=1e-4)
+    points = locate_points(poses, results, 6)
+    np.testing.assert_allclose(points, [[[100, 47], [96, 50]]], atol=1e-4)
     apply_moves(poses, results, 0)
     np.testing.assert_allclose(poses, [[98, 49, 10, 20, np.pi / 2 - 0.25, 1, 0]], atol=1e-4)
 

@@ -42,7 +42,7 @@ def test_a_model_survives_saving(content):
         (f"{VIEW}.features", (0, 0, 6), 33, "wrong size"),
         (f"{FRONT}.leaves", (0, 0, 0), -32768, "too large a leaf"),
         (f"{VIEW}.scale", 0, np.nan, "out of range"),
-        ("cascade.mirror_order", 0, 2, "mirrored points"),
+        ("cascade.landmarker.mirror_order", 0, 2, "mirrored points"),
     ],
 )
 def test_a_bad_value_is_refused(content, name, index, value, cause):

@@ -52,6 +52,7 @@ def assemble(
                 all(entry.has_background for entry in group),
                 _ellipses(kept),
                 image,
+                np.array([mark.rough_points for mark in kept], bool),
             )
             photos.append(photo)
     return sorted(photos, key=lambda photo: photo.name)

@@ -21,6 +21,7 @@ class Mark(NamedTuple):
     points: Sequence[float] = ()
     """x and y in turn."""
     ellipse: Sequence[float] = ()
+    rough_points: bool = False
 
 
 @dataclass

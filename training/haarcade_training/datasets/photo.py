@@ -30,6 +30,8 @@ class Photo:
     """N×5, where a set outlines its objects as FDDB does: two radii, angle, centre x and y."""
     path: str | None = None
     """The image's file, if it has one of its own."""
+    rough_points: NDArray[np.bool_] | None = None
+    """N: the points are model-labelled, and so count for less than those placed by people."""
 
     @property
     def object_count(self) -> int:

@@ -91,9 +91,11 @@ class _Columns:
             box[2:] = box[2] - box[0], box[3] - box[1]
         points = self.numbers(row, self.points) if all(map(row.get, self.points)) else []
         ignored = flag(row.get("ignore"), "ignore")
-        return Mark(
-            where, box, row.get("label", ""), ignored, points, self.numbers(row, self.ellipse)
+        ellipse, rough = (
+            self.numbers(row, self.ellipse),
+            row.get("points_by", "").lower() == "model",
         )
+        return Mark(where, box, row.get("label", ""), ignored, points, ellipse, rough)
 
     def numbers(self, row: dict[str, str], names: tuple[str, ...]) -> list[float]:
         """Return the values of these columns, or none if all are empty."""

@@ -61,7 +61,7 @@ class Builder:
         cascade, forest = self._front_only(Forest(nothing, leaves, one, one)), None
         for number, share in enumerate(_FRONT_STEPS):
             start, length = number / len(_FRONT_STEPS), 1 / len(_FRONT_STEPS)
-            miner = self._miner(cascade, self.training)
+            miner = self.miner(cascade, self.training)
             examples = self._examples(miner, plan, poses, 1, (start, length / 2), peaks=False)
             if (examples.signs > 0).all():
                 if forest:
@@ -69,7 +69,7 @@ class Builder:
                 raise HaarcadeError(
                     "no background was found outside the boxes; add images without the object"
                 )
-            forester = self._forester(plan.window, start + length / 2, length / 2)
+            forester = self.forester(plan.window, start + length / 2, length / 2)
             # The first trees run on every window, so they get the widest choice of features.
             early = self.plan.size * (1 - share)
             forester = replace(forester, front=True, shrinkage=0.8, group=8 if early > 0.5 else 16)
@@ -90,7 +90,7 @@ class Builder:
 
     def stage(self, cascade: Cascade, plan: StagePlan) -> Stage | None:
         """None where a later stage has too few false alarms left to learn from."""
-        miner, checker = self._miner(cascade, self.training), self._miner(cascade, self.held_out)
+        miner, checker = self.miner(cascade, self.training), self.miner(cascade, self.held_out)
         poses, held_poses = miner.positives(plan.positives), checker.positives(plan.positives // 10)
         examples = self._examples(miner, plan, poses, 1, (0, 0.35))
         negatives = len(examples.rows) - len(poses)
@@ -100,55 +100,41 @@ class Builder:
         views = []
         edges = self._yaw_edges(poses, plan.views)
         for number, (low, high) in enumerate(edges):
-            forester = self._forester(
-                plan.window, 0.4 + 0.5 * number / len(edges), 0.5 / len(edges)
-            )
+            forester = self.forester(plan.window, 0.4 + 0.5 * number / len(edges), 0.5 / len(edges))
+            if not cascade.stages:  # It meets the most candidates, so each tree must do more.
+                forester = replace(forester, features_per_level=224, shrinkage=0.6)
             check = _view(held_out, self.held_out.objects, held_poses, low, high)
             enough = min((check.signs > 0).sum(), (check.signs < 0).sum()) >= 100
             view = _view(examples, self.training.objects, poses, low, high)
             views.append(forester.classifier(view, plan.trees, check if enough else None))
-        move = self._move(plan, examples.patches, poses, 0.9, 0.1)
+        move = self.move(plan, examples.patches, poses, 0.9, 0.1)
         return Stage(plan.window, tuple(views), move)
 
-    def finisher(self, cascade: Cascade, plan: StagePlan, mirror_order: Array) -> Stage:
-        objects = self.training.objects
-        poses = self._miner(cascade, self.training).positives(plan.positives)
-        CascadeSearch(cascade).finish(objects.octaves, poses)
-        patches = self._patches(objects, plan.window, poses, 0)
-        move = self._move(plan, patches, poses, 0.1, 0.15)
-        targets = objects.seen_points(poses, mirror_order)
-        forester = replace(self._forester(plan.window, 0.25, 0.75), shrinkage=0.2)
-        points = forester.regressor(
-            patches, targets, np.ones(targets.shape[1]), plan.point_trees, plan.bags
-        )
-        return Stage(plan.window, move=move, points=points)
-
-    def _move(
+    def move(
         self, plan: StagePlan, patches: Array, poses: Floats, start: float, length: float
     ) -> Forest:
         targets = self.training.objects.moves(poses)
-        forester = replace(self._forester(plan.window, start, length), shrinkage=0.25)
+        forester = replace(self.forester(plan.window, start, length), shrinkage=0.25)
         return forester.regressor(patches, targets, _MOVE_IMPORTANCE, plan.move_trees)
 
     def _front_only(self, forest: Forest) -> Cascade:
         front = Stage(self.plan.front.window, (forest,))
-        no_points = np.zeros(0, np.int32)
-        return Cascade(self.plan.aspect, front, (), (), no_points, open_presets(front, ()))
+        return Cascade(self.plan.aspect, front, (), open_presets(front, ()))
 
-    def _miner(self, cascade: Cascade, side: Side) -> Miner:
+    def miner(self, cascade: Cascade, side: Side) -> Miner:
         return Miner(CascadeSearch(cascade), *side, self.random, self.threads)
 
     def _progress(self, activity: str, start: float, length: float, share: float) -> None:
         self.report(activity, start + length * min(share, 1))
 
-    def _forester(self, window: Window, start: float, length: float) -> Forester:
+    def forester(self, window: Window, start: float, length: float) -> Forester:
         report = partial(self._progress, "growing trees", start, length)
         forester = Forester(window, self.variant, self.random, self.threads, report)
         forester.samples = round(forester.samples * min(max(self.plan.size, 0.02), 1) ** 0.6)
         forester.errors, forester.bounds = self.errors, self.bounds
         return forester
 
-    def _patches(self, objects: Objects, window: Window, poses: Floats, spare: int) -> Array:
+    def patches(self, objects: Objects, window: Window, poses: Floats, spare: int = 0) -> Array:
         pairs = (2 * window.rows + 2) * (window.columns + 1)
         patches = np.empty((len(poses) + spare, pairs), np.uint16)
 
@@ -169,7 +155,7 @@ class Builder:
         peaks: bool = True,
     ) -> Examples:
         """The objects at `poses`, then `share` of the plan's negatives."""
-        patches = self._patches(miner.objects, plan.window, poses, round(plan.negatives * share))
+        patches = self.patches(miner.objects, plan.window, poses, round(plan.negatives * share))
         report = partial(self._progress, "searching for false alarms", *span)
         pixels = _MINED_PIXELS * self.plan.size**1.3 * share
         count = len(poses) + miner.negatives(

@@ -46,9 +46,9 @@ class Budget(NamedTuple):
 
 
 BUDGETS = {
-    "fast": Budget(2, 0.005, 0.8, 0.15, (150, 60, 30, 15), 0.03),
-    "default": Budget(3, 0.015, 0.7, 0.08, (700, 170, 70, 25), 0.02),
-    "thorough": Budget(4, 0.035, 0.65, 0.05, (1800, 500, 180, 50), 0.015),
+    "fast": Budget(2, 0.003, 0.85, 0.2, (120, 50, 25, 12), 0.04),
+    "default": Budget(3, 0.014, 0.7, 0.1, (700, 170, 70, 25), 0.02),
+    "thorough": Budget(4, 0.035, 0.65, 0.06, (1800, 500, 180, 50), 0.015),
 }
 
 
@@ -257,6 +257,6 @@ def _judge(candidates: Candidates, batch: Batch) -> tuple[Array, Array]:
 def _blend(evidence: Array, hits: Array) -> Floats:
     if min(hits.sum(), (~hits).sum()) < 20:
         # Too few to fit. The running score is already near log-odds.
-        return np.eye(evidence.shape[1] + 1, dtype=np.float32)[-3]
+        return np.eye(1, evidence.shape[1] + 1, evidence.shape[1] - 2, np.float32).ravel()
     stacking = Stacking(logistic=True, ridge=1e-3).fit(evidence, hits)
     return np.append(stacking.weights_, stacking.intercept_).astype(np.float32)

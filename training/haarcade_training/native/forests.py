@@ -23,7 +23,7 @@ from haarcade_training.native.kernels import predict_patches
 
 _SCORE_UNIT = 1 / 1024
 _MOST_VOTE = 3
-_PATIENCE = 6
+_PATIENCE = 10
 """Groups without a better held-out loss, after which a classifier stops growing."""
 
 
@@ -46,9 +46,9 @@ class Forester:
     front: bool = False
     group: int = 64
     samples: int = 64_000
-    features: int = 1536
-    features_per_level: int = 112
-    shrinkage: float = 0.5
+    features: int = 1280
+    features_per_level: int = 56
+    shrinkage: float = 0.4
     errors: list[float] = field(default_factory=list)
     bounds: list[float] = field(default_factory=list)
 
@@ -126,7 +126,7 @@ class Forester:
                 rounds=max(min(self.group, trees - grown) // bags, 1),
                 depth=DEPTH,
                 shrinkage=min(self.shrinkage * bags, 1),
-                features_per_level=self.features_per_level // 2,
+                features_per_level=self.features_per_level,
                 smoothing=len(drawn) / 1000,
                 seed=int(self.random.integers(2**32)),
                 threads=self.threads,
@@ -203,5 +203,5 @@ def _joined(parts: Sequence[Forest]) -> Forest:
         np.concatenate([part.features for part in parts]),
         np.concatenate([part.leaves for part in parts]),
         parts[0].scale,
-        np.sum([part.base for part in parts], axis=0, dtype=np.float32),
+        np.array([part.base for part in parts]).sum(axis=0),
     )

@@ -77,10 +77,11 @@ class Miner:
     random: np.random.Generator
     threads: int
 
-    def positives(self, count: int) -> Floats:
+    def positives(self, count: int, weights: Array | None = None) -> Floats:
         """Poses at which the cascade so far delivers objects, with none left out by the front."""
         cascade, octaves = self.search.cascade, self.objects.octaves
-        rows = np.resize(self.random.permutation(len(self.objects.boxes)), count).repeat(_TRIES)
+        chances = None if weights is None else weights / weights.sum()
+        rows = self.random.choice(len(self.objects.boxes), count, p=chances).repeat(_TRIES)
         tries = self.objects.glimpses(rows, cascade.aspect, 0.1, 0.19, self.random)
         # The tries of one object differ only in place, as the windows around a peak do.
         tries[:, 2:] = tries[::_TRIES, 2:].repeat(_TRIES, axis=0)

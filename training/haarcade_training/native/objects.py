@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
+from haarcade.detection.landmarks import reorder_mirrored
 from haarcade.detection.pyramid import build_octaves
 from haarcade.kernels.patches import Octaves
 from haarcade.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
 from haarcade.threads import map_threads
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.native.scenes import relit, resized
+from haarcade_training.native.scenes import cover, relit, resized
 from haarcade_training.native.shapes import Shape
 
 _MOST_OBJECTS = 80_000
@@ -31,6 +32,8 @@ class Objects(NamedTuple):
     yaw: Array
     """NaN for an object that lacks the points which others have."""
     points: Array
+    rough: Array
+    """Whether the points are model-labelled."""
     may_mirror: bool
 
     def glimpses(
@@ -62,11 +65,9 @@ class Objects(NamedTuple):
         )
 
     def seen_points(self, poses: Floats, mirror_order: Array) -> Array:
-        """Each object's points as its pose's window shows them, flattened."""
+        """Each object's points as its pose's window shows them."""
         points = _in_window(poses, self.points[poses[:, IMAGE].astype(int)])
-        mirrored = poses[:, MIRROR] < 0
-        points[mirrored] = points[mirrored][:, mirror_order]
-        return points.reshape(len(poses), -1)
+        return reorder_mirrored(points, poses, mirror_order)
 
     def extents(self) -> Array:
         """How far each object's image reaches left, up, right and down, in object heights."""
@@ -84,13 +85,17 @@ def _in_window(poses: Floats, places: Array) -> Array:
 
 def cut_objects(
     photos: Sequence[Photo],
+    backgrounds: Sequence[Pixels],
     shape: Shape | None,
     mirror: bool,
     least: int,
     random: np.random.Generator,
     threads: int,
 ) -> Objects:
-    """Every object once, or as many times over as makes about `least`."""
+    """Every object once, or as many times over as makes about `least`.
+
+    Parts of `backgrounds` hide parts of some.
+    """
     photos = [photo for photo in photos if photo.object_count]
     count = sum(photo.object_count for photo in photos)
     wanted = min(max(count, least), _MOST_OBJECTS) / count
@@ -102,38 +107,41 @@ def cut_objects(
 
     def cut_run(
         job: tuple[list[tuple[Photo, int]], np.random.Generator],
-    ) -> list[tuple[Pixels, Array]]:
+    ) -> list[tuple[Pixels, Array, bool]]:
         cuts = []
         for photo, copies in job[0]:
-            image = photo.load()
+            image, other = photo.load(), backgrounds[int(job[1].integers(len(backgrounds)))]
             for row in np.flatnonzero(~photo.ignored):
                 box = photo.boxes[row]
                 marks = np.full((2 + point_count, 2), np.nan)
                 marks[0], marks[1] = box[:2], box[:2] + box[2:]
                 if shape and photo.points is not None:
                     marks[2:] = photo.points[row]
-                cuts += [_cut(image, marks, job[1]) for _ in range(copies)]
+                rough = photo.rough_points is not None and bool(photo.rough_points[row])
+                cuts += [(*_cut(image, marks, other, job[1]), rough) for _ in range(copies)]
         return cuts
 
     done = map_threads(cut_run, list(zip(runs, random.spawn(len(runs)), strict=True)), threads)
-    marks = np.array([marks for run in done for _, marks in run])
+    images, every_mark, rough = zip(*(cut for run in done for cut in run), strict=True)
+    marks = np.array(every_mark)
     boxes = np.hstack([marks[:, :2].mean(axis=1), marks[:, 1] - marks[:, 0]])
     roll, yaw = np.zeros(len(boxes)), np.ones(len(boxes))
     if shape:
         roll, yaw = shape.pose(marks[:, 2:], boxes[:, 3])
         mirror = mirror and shape.yaw_axis is not None
-    octaves = build_octaves([image for run in done for image, _ in run])
-    return Objects(octaves, boxes, roll, yaw, marks[:, 2:], mirror)
+    return Objects(build_octaves(images), boxes, roll, yaw, marks[:, 2:], np.array(rough), mirror)
 
 
-def _cut(image: Pixels, marks: Array, random: np.random.Generator) -> tuple[Pixels, Array]:
+def _cut(
+    image: Pixels, marks: Array, other: Pixels, random: np.random.Generator
+) -> tuple[Pixels, Array]:
     """`marks` are the box's two corners, then the points. They are returned as the cut has them."""
     size = marks[1] - marks[0]
     side = float(np.sqrt(size[0] * size[1]))
     room = np.full((2, 2), _CONTEXT * side)
-    if random.random() < 0.06:  # Cut by the image's edge.
+    if random.random() < 0.08:  # Cut by the image's edge.
         end, axis = random.integers(2, size=2)
-        room[end, axis] = size[axis] * random.uniform(-0.3, 0.05)
+        room[end, axis] = size[axis] * random.uniform(-0.38, 0.05)
     limits = np.array(image.shape[::-1])
     first = np.minimum(np.maximum(marks[0] - room[0], 0), limits - 1).astype(int)
     last = np.maximum(np.minimum(marks[1] + room[1], limits), first + 1).astype(int)
@@ -154,4 +162,11 @@ def _cut(image: Pixels, marks: Array, random: np.random.Generator) -> tuple[Pixe
             cv2.warpAffine(cut, matrix, cut.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
         )
         marks[2:] = marks[2:] @ matrix[:, :2].T + matrix[:, 2]
+    if random.random() < 0.15:  # Partly hidden, from one side.
+        turn = random.uniform(0, 2 * np.pi)
+        size = marks[1] - marks[0]
+        centre = marks[:2].mean(axis=0) + size * (np.cos(turn), np.sin(turn)) * random.uniform(
+            0.5, 0.8
+        )
+        cut = cover(cut, centre, wanted * random.uniform(0.35, 0.6), other, random)
     return relit(cut, random), marks

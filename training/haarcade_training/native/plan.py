@@ -27,7 +27,6 @@ class StagePlan(NamedTuple):
     views: int
     positives: int
     negatives: int
-    bags: int = 1
 
 
 class Plan(NamedTuple):
@@ -36,11 +35,12 @@ class Plan(NamedTuple):
     """1 for a set of 40,000 objects or more; smaller sets get fewer samples and trees."""
     front: StagePlan
     stages: list[StagePlan]
-    finishers: list[StagePlan]
+    landmarks: tuple[StagePlan, StagePlan]
+    """The outline, and each point's close-up."""
 
 
 def make_plan(
-    photos: Sequence[Photo], window: tuple[int, int] | None, effort: float, views: int, points: bool
+    photos: Sequence[Photo], window: tuple[int, int] | None, effort: float, views: int
 ) -> Plan:
     boxes = np.concatenate([photo.boxes[~photo.ignored] for photo in photos])
     sizes = np.repeat([photo.size for photo in photos], [p.object_count for p in photos], axis=0)
@@ -80,16 +80,15 @@ def make_plan(
     front = stage("front", 17.5, 0.38, (0, 0, 0), (400_000, 700_000))
     front = front._replace(trees=256 if size > 0.25 else 128)
     stages = [
-        stage("sieve", 17.5, 0.35, (768, 256, 0), (600_000, 1_300_000)),
-        stage("check", 0.8 * detail, 0.38, (2560, 512, 0), (550_000, 900_000)),
-        stage("review", detail, 0.35, (3584, 384, 0), (450_000, 700_000)),
-        stage("verdict", 0.9 * detail, 0.35, (2048, 128, 0), (450_000, 450_000), views),
+        stage("sieve", 17.5, 0.35, (896, 256, 0), (600_000, 1_300_000)),
+        stage("check", 0.8 * detail, 0.38, (3072, 512, 0), (550_000, 900_000)),
+        stage("review", detail, 0.35, (6144, 384, 0), (450_000, 700_000)),
+        stage("verdict", 0.9 * detail, 0.35, (3584, 128, 0), (450_000, 450_000), views),
     ]
-    finishers = [
-        stage(name, 1.2 * detail, 0.08, (0, 256, 1280), (400_000, 0))
-        for name in ("points", "finer points") * points
-    ]
-    return Plan(aspect, size, front, stages, finishers)
+    outline = stage("points", 1.1 * detail, 0.1, (0, 256, 768), (400_000, 0))
+    close_up = stage("close-ups", 1.8 * detail, 0, (0, 0, 640), (300_000, 0))
+    close_up = close_up._replace(window=Window(12, 12, close_up.window.object_height, 0, 0))
+    return Plan(aspect, size, front, stages, (outline, close_up))
 
 
 def _window(aspect: float, side: float, margin: float, most_cells: int) -> Window:

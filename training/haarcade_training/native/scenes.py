@@ -17,6 +17,7 @@ CACHE_BUDGET = 1_000_000_000
 """Bytes of decoded photos that are kept. The rest are read again each time."""
 MAX_SCENE_PIXELS = 4_000_000
 _BATCH_PIXELS = 2_000_000
+_COVERS, _COVER_SIDE = 1000, 256
 _LEVELS = np.arange(256) / 255
 
 
@@ -53,12 +54,33 @@ def resized(image: Pixels, scale: float, stretch: float = 1) -> tuple[Pixels, Ar
     return np.asarray(result, np.uint8), size / image.shape[::-1]
 
 
+def cover_pictures(photos: Sequence[Photo], random: np.random.Generator) -> list[Pixels]:
+    """Small pictures to hide objects behind. Photos with objects serve only if all have some."""
+    empty = [photo for photo in photos if not len(photo.boxes)] or photos
+    chosen = [empty[row] for row in random.permutation(len(empty))[:_COVERS]]
+    return [resized(p.load(), min(_COVER_SIDE / area(p) ** 0.5, 1))[0] for p in chosen]
+
+
+def cover(
+    image: Pixels, centre: Array, radius: float, other: Pixels, random: np.random.Generator
+) -> Pixels:
+    """The image with an ellipse of `other` laid over it."""
+    shift = random.random(2) * other.shape[::-1] - centre
+    matrix = np.c_[np.eye(2), -shift]
+    top = cv2.warpAffine(other, matrix, image.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+    mask = np.zeros_like(image)
+    axes = (2 * radius, 2 * radius * random.uniform(0.7, 1.8))
+    cv2.ellipse(mask, (centre.tolist(), axes, random.uniform(0, 180)), (255,), -1, cv2.LINE_AA)
+    share = cv2.blur(mask, (2, 2)).astype(np.float32) / 255
+    return np.asarray(cv2.blendLinear(top, image, share, 1 - share), np.uint8)
+
+
 def relit(image: Pixels, random: np.random.Generator) -> Pixels:
     """Other light, focus and noise."""
     blur, dim, noise, haze = random.random(4)
     result: Array = image
     if blur < 0.15:
-        across, down = random.uniform(0.5, 1.6, 2)
+        across, down = random.uniform(0.5, 2.2) * random.uniform(0.75, 1.25, 2)
         result = cv2.GaussianBlur(result, (0, 0), across, sigmaY=down)
     gain = random.uniform(0.2, 0.6) if dim < 0.15 else random.uniform(0.75, 1.25)
     lift = random.uniform(0, 0.3) if haze < 0.15 else 0
@@ -68,7 +90,7 @@ def relit(image: Pixels, random: np.random.Generator) -> Pixels:
         reach = int(random.integers(2, 10) * min(gain, 1)) + 1
         grain = random.integers(-reach, reach + 1, result.shape, np.int8)
         result = cv2.add(result, grain, dtype=cv2.CV_8U)
-    return result
+    return np.asarray(result, np.uint8)
 
 
 def restaged(
@@ -91,6 +113,14 @@ def restaged(
         centres = (boxes[:, :2] + boxes[:, 2:] / 2) @ matrix[:, :2].T + matrix[:, 2]
         if random.random() < 0.5:
             image, centres[:, 0] = np.asarray(cv2.flip(image, 1)), width - centres[:, 0]
+        # Upside down or in negative, a background is new clutter.
+        if random.random() < 0.25:
+            image, centres[:, 1] = np.asarray(cv2.flip(image, 0)), height - centres[:, 1]
+        if random.random() < 0.08:
+            image = 255 - image
+        if random.random() < 0.3:
+            centre, radius = random.random(2) * (width, height), random.uniform(10, 40)
+            image = cover(image, centre, radius, image, random) if not len(boxes) else image
         boxes[:, :2] = centres - boxes[:, 2:] / 2
     if random:
         image = relit(image, random)

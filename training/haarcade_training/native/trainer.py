@@ -12,10 +12,11 @@ from haarcade_training.boosting.adaboost import VARIANTS
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.builder import Builder, Side
 from haarcade_training.native.calibration import calibrate_stages, open_presets, stage_scenes
+from haarcade_training.native.landmarks import build_landmarker
 from haarcade_training.native.mining import backgrounds_among
 from haarcade_training.native.objects import cut_objects
 from haarcade_training.native.plan import make_plan
-from haarcade_training.native.scenes import CACHE_BUDGET, area, cached
+from haarcade_training.native.scenes import CACHE_BUDGET, cached, cover_pictures
 from haarcade_training.native.shapes import Shape, learn_shape
 from haarcade_training.rounds import Rectangle, Round, Snapshot, Status
 
@@ -25,8 +26,6 @@ _STARVED = (
     "The backgrounds hold too few false alarms to train every stage. "
     "For a stricter model, add more and more varied background images."
 )
-_LEAST_BACKGROUND = 1_000_000
-"""Pixels. With less, a model has seen too little of the world, however well it does on that."""
 
 
 @dataclass(frozen=True)
@@ -72,13 +71,13 @@ class NativeTrainer:
         if not any(photo.object_count for photo in held_out):
             held_out = [*held_out, *(photo for photo in training if photo.object_count)]
         shape = learn_shape(training, self.mirror)
-        plan = make_plan(
-            training, self.window, self.effort, self._views(training, shape), bool(shape)
-        )
-        steps = [plan.front, *plan.stages, *plan.finishers]
+        plan = make_plan(training, self.window, self.effort, self._views(training, shape))
+        steps = [plan.front, *plan.stages, *(plan.landmarks[:1] if shape else ())]
         report(Status("reading held-out images", 0))
         least = round(min(max(10_000 * plan.size, 500), 3000))
         scenes = stage_scenes(held_out, plan.aspect, least, np.random.default_rng([self.seed, 0]))
+
+        covers = cover_pictures(backgrounds, np.random.default_rng([self.seed, 2]))
 
         rounds = list(resume.rounds) if resume else []
         cascade = load_cascade(resume.model, "the checkpoint") if resume else None
@@ -90,7 +89,7 @@ class NativeTrainer:
 
             progress("varying the objects", 0)
             sides = [
-                Side(cut_objects(photos, shape, self.mirror, count, random, threads), among)
+                Side(cut_objects(photos, covers, shape, self.mirror, count, random, threads), among)
                 for photos, count, among in (
                     (training, round(max(80_000 * plan.size, 3000)), backgrounds),
                     (held_out, least, backgrounds_among(held_out)),
@@ -101,11 +100,8 @@ class NativeTrainer:
             if cascade is None:
                 cascade = builder.front(scenes)
             elif shape and not step.trees:
-                finishers = (
-                    *cascade.finishers,
-                    builder.finisher(cascade, step, shape.mirror_order),
-                )
-                cascade = replace(cascade, finishers=finishers, mirror_order=shape.mirror_order)
+                landmarker = build_landmarker(builder, cascade, plan.landmarks, shape.mirror_order)
+                cascade = replace(cascade, landmarker=landmarker)
             elif len(cascade.stages) == number - 1 and (stage := builder.stage(cascade, step)):
                 stages = (*cascade.stages, stage)
                 presets = {
@@ -126,8 +122,7 @@ class NativeTrainer:
                 rounds.append(
                     rounds[-1]._replace(name=step.name, trees=added, errors=[], bounds=[])
                 )
-            fed = sum(map(area, backgrounds)) >= _LEAST_BACKGROUND
-            ending = _FINISHED if fed and len(cascade.stages) == len(plan.stages) else _STARVED
+            ending = _FINISHED if len(cascade.stages) == len(plan.stages) else _STARVED
             del builder, sides
             yield Snapshot(
                 dump_cascade(cascade),
@@ -147,7 +142,9 @@ class NativeTrainer:
 
 
 def _trees(cascade: Cascade) -> int:
-    stages = (cascade.front, *cascade.stages, *cascade.finishers)
+    stages = [cascade.front, *cascade.stages]
+    if cascade.landmarker:
+        stages += [cascade.landmarker.outline, *cascade.landmarker.close_ups]
     return sum(len(forest.features) for stage in stages for forest in stage.forests)
 
 

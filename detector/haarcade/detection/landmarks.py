@@ -1,0 +1,53 @@
+"""Placing an object's points: all at once from the whole object, then each from close up."""
+
+import numpy as np
+
+from haarcade.arrays import Array, Floats
+from haarcade.kernels.patches import Octaves
+from haarcade.kernels.stage import MOVE_SIZE, apply_moves, locate_points, predict
+from haarcade.kernels.window import MIRROR, X, Y
+from haarcade.models.cascade import Landmarker, Stage
+from haarcade.models.layout import lay_out_forests
+
+
+class Outliner:
+    """Settles poses, and gives points in the order that each pose's window sees them."""
+
+    def __init__(self, outline: Stage) -> None:
+        self._forests = lay_out_forests(outline.window, outline.forests)
+
+    def __call__(self, octaves: Octaves, poses: Floats) -> Floats:
+        results = predict(octaves, poses, self._forests)
+        points = locate_points(poses, results, MOVE_SIZE)
+        mirrors = poses[:, MIRROR].copy()
+        apply_moves(poses, results, 0)
+        poses[:, MIRROR] = mirrors
+        return points
+
+
+class PointFinder:
+    def __init__(self, landmarker: Landmarker) -> None:
+        self._outliner = Outliner(landmarker.outline)
+        self._close_ups = [lay_out_forests(s.window, s.forests) for s in landmarker.close_ups]
+        self._mirror_order = landmarker.mirror_order
+
+    def __call__(self, octaves: Octaves, poses: Floats) -> Floats:
+        """Return the points in the image's own order. The poses are settled in place."""
+        if not len(poses):
+            return np.zeros((0, len(self._close_ups), 2), np.float32)
+        points = self._outliner(octaves, poses)
+        for number, forests in enumerate(self._close_ups):
+            near = centred_on(poses, points[:, number])
+            points[:, number] = locate_points(near, predict(octaves, near, forests), 0)[:, 0]
+        return reorder_mirrored(points, poses, self._mirror_order)
+
+
+def centred_on(poses: Floats, places: Array) -> Floats:
+    moved = poses.copy()
+    moved[:, X : Y + 1] = places
+    return moved
+
+
+def reorder_mirrored(points: Array, poses: Floats, mirror_order: Array) -> Array:
+    """From a window's order of points to the image's, or back."""
+    return np.where(poses[:, MIRROR, None, None] < 0, points[:, mirror_order], points)
