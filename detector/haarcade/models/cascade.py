@@ -143,7 +143,7 @@ class Preset(NamedTuple):
     rejection: Array
     """int32: the least sum of leaves at each of the front's checks."""
     gates: Array
-    """float32: the least running score after each stage."""
+    """float32: the least running score after each stage. A preset may stop before the last."""
     blend: Array
     """float32: a weight for each column of evidence, then the intercept, giving log-odds."""
     threshold: float
@@ -182,7 +182,7 @@ class Cascade:
             require(type(levels) is int and 1 <= levels <= 16, "levels per octave must be 1 to 16")
             require(0 <= threshold <= 1, "a threshold is not from 0 to 1")
             _require_array("rejections", rejection, np.int32, (checks,))
-            _require_array("gates", gates, np.float32, (len(self.stages),))
+            _require_array("gates", gates, np.float32, (min(gates.size, len(self.stages)),))
             _require_array("blend weights", blend, np.float32, (evidence_size(self.stages) + 1,))
 
 

@@ -103,6 +103,7 @@ class Builder:
             forester = self.forester(plan.window, 0.4 + 0.5 * number / len(edges), 0.5 / len(edges))
             if not cascade.stages:  # It meets the most candidates, so each tree must do more.
                 forester = replace(forester, features_per_level=224, shrinkage=0.6)
+            forester.strictness = len(cascade.stages)
             check = _view(held_out, self.held_out.objects, held_poses, low, high)
             enough = min((check.signs > 0).sum(), (check.signs < 0).sum()) >= 100
             view = _view(examples, self.training.objects, poses, low, high)

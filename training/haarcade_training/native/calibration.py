@@ -41,13 +41,13 @@ class Budget(NamedTuple):
     """After a share s of the front's trees, `front_share` / s^haste of them are left."""
     front_loss: float
     survivors: tuple[float, ...]
-    """False alarms in a megapixel, after each stage."""
+    """False alarms in a megapixel, after each stage. The preset stops where these do."""
     stage_loss: float
 
 
 BUDGETS = {
-    "fast": Budget(2, 0.003, 0.85, 0.2, (120, 50, 25, 12), 0.04),
-    "default": Budget(3, 0.014, 0.7, 0.1, (700, 170, 70, 25), 0.02),
+    "fast": Budget(2, 0.003, 0.85, 0.2, (120, 45, 15), 0.04),
+    "default": Budget(3, 0.012, 0.7, 0.1, (600, 150, 60, 25), 0.03),
     "thorough": Budget(4, 0.035, 0.65, 0.06, (1800, 500, 180, 50), 0.015),
 }
 
@@ -196,7 +196,7 @@ def _calibrate(
     budget, cascade = BUDGETS[name], search.cascade
     pixels = sum(area(s) for batch in held_out for s in batch.scenes if s.has_background)
     found = map_threads(lambda batch: _scan(search, batch, name), held_out, threads)
-    gates = np.zeros(len(cascade.stages), np.float32)
+    gates = np.zeros(min(len(cascade.stages), len(budget.survivors)), np.float32)
     for number in range(len(gates)):
 
         def advance(row: int, number: int = number) -> tuple[Candidates, Array, Array]:

@@ -46,9 +46,11 @@ class Forester:
     front: bool = False
     group: int = 64
     samples: int = 64_000
-    features: int = 1280
-    features_per_level: int = 56
-    shrinkage: float = 0.4
+    features: int = 1536
+    features_per_level: int = 128
+    shrinkage: float = 0.45
+    strictness: float = 0.0
+    """How much further up the weights of false alarms level off. It favours high thresholds."""
     errors: list[float] = field(default_factory=list)
     bounds: list[float] = field(default_factory=list)
 
@@ -69,6 +71,8 @@ class Forester:
         for grown in range(0, trees, self.group):
             self.report(grown / trees)
             weights, middle = _balanced_weights(scores, signs, middle)
+            stricter = _capped_weights(middle + self.strictness - scores[signs < 0])
+            weights[signs < 0] = stricter * (weights[signs > 0].sum() / stricter.sum())
             drawn, drawn_weights = self._draw(weights)
             measured = self._measure(patches, rows[drawn], parts)
             booster = AdaBoost(
@@ -126,7 +130,7 @@ class Forester:
                 rounds=max(min(self.group, trees - grown) // bags, 1),
                 depth=DEPTH,
                 shrinkage=min(self.shrinkage * bags, 1),
-                features_per_level=self.features_per_level,
+                features_per_level=self.features_per_level // 2,
                 smoothing=len(drawn) / 1000,
                 seed=int(self.random.integers(2**32)),
                 threads=self.threads,
@@ -167,13 +171,15 @@ class Forester:
         return measure(patches, rows, self.window, features, self.threads)
 
 
-def _balanced_weights(scores: Array, signs: Array, middle: float) -> tuple[Array, float]:
-    """Weights that are equal in sum for both classes, and the score that divides the classes so.
+def _capped_weights(margins: Array) -> Array:
+    """They fall as AdaBoost's do, but level off at 1: the worst examples are often mislabelled."""
+    return np.asarray(1 / (1 + np.exp(margins.clip(-30, 30))))
 
-    They fall as AdaBoost's do, but level off at 1, since the worst examples are often mislabelled.
-    """
+
+def _balanced_weights(scores: Array, signs: Array, middle: float) -> tuple[Array, float]:
+    """Weights that are equal in sum for both classes, and the score that divides the classes so."""
     for _ in range(30):
-        weights = 1 / (1 + np.exp(np.clip(signs * (scores - middle), -30, 30)))
+        weights = _capped_weights(signs * (scores - middle))
         against, in_favour = np.bincount(signs > 0, weights)
         step = 0.6 * float(np.log(against / in_favour))
         if abs(step) < 0.02:

@@ -26,6 +26,7 @@ SEARCHED_SIDE = 21
 """Of a square with the smallest searched object's area."""
 _WAVE = 16
 _TRIES = 3
+_FRAMED, _FRAMED_KEPT = 1.15, 0.3
 _UNBOUNDED = np.array([0, 0, np.inf, np.inf], np.float32)
 
 
@@ -154,5 +155,13 @@ class Miner:
         poses = poses[clear_of_objects(poses, scenes)]
         # Many objects come tightly cropped. Unless negatives do too, an edge means "object".
         reach = extents[random.integers(len(extents), size=len(poses))]
+        # Only a picture that is itself a crop ends on every side, and crops do tend to be objects.
+        framed = (np.abs(reach[:, 2:] - reach[:, :2]) < _FRAMED).all(axis=1)
+        reach[framed & (random.random(len(poses)) > _FRAMED_KEPT)] = (
+            -np.inf,
+            -np.inf,
+            np.inf,
+            np.inf,
+        )
         bounds = poses[:, [X, Y, X, Y]] + reach * poses[:, HEIGHT, None]
         return cut_patches(octaves, poses, np.ascontiguousarray(bounds, np.float32), window)

@@ -139,7 +139,7 @@ def _cut(
     size = marks[1] - marks[0]
     side = float(np.sqrt(size[0] * size[1]))
     room = np.full((2, 2), _CONTEXT * side)
-    if random.random() < 0.08:  # Cut by the image's edge.
+    if random.random() < 0.06:  # Cut by the image's edge.
         end, axis = random.integers(2, size=2)
         room[end, axis] = size[axis] * random.uniform(-0.38, 0.05)
     limits = np.array(image.shape[::-1])
@@ -162,7 +162,7 @@ def _cut(
             cv2.warpAffine(cut, matrix, cut.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
         )
         marks[2:] = marks[2:] @ matrix[:, :2].T + matrix[:, 2]
-    if random.random() < 0.15:  # Partly hidden, from one side.
+    if random.random() < 0.08:  # Partly hidden, from one side.
         turn = random.uniform(0, 2 * np.pi)
         size = marks[1] - marks[0]
         centre = marks[:2].mean(axis=0) + size * (np.cos(turn), np.sin(turn)) * random.uniform(

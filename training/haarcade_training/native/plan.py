@@ -80,13 +80,13 @@ def make_plan(
     front = stage("front", 17.5, 0.38, (0, 0, 0), (400_000, 700_000))
     front = front._replace(trees=256 if size > 0.25 else 128)
     stages = [
-        stage("sieve", 17.5, 0.35, (896, 256, 0), (600_000, 1_300_000)),
-        stage("check", 0.8 * detail, 0.38, (3072, 512, 0), (550_000, 900_000)),
-        stage("review", detail, 0.35, (6144, 384, 0), (450_000, 700_000)),
-        stage("verdict", 0.9 * detail, 0.35, (3584, 128, 0), (450_000, 450_000), views),
+        stage("sieve", 17.5, 0.35, (768, 256, 0), (600_000, 1_300_000)),
+        stage("check", 0.8 * detail, 0.38, (2560, 448, 0), (550_000, 900_000)),
+        stage("review", detail, 0.35, (4096, 320, 0), (450_000, 700_000)),
+        stage("verdict", 0.9 * detail, 0.35, (2816, 128, 0), (450_000, 450_000), views),
     ]
-    outline = stage("points", 1.1 * detail, 0.1, (0, 256, 768), (400_000, 0))
-    close_up = stage("close-ups", 1.8 * detail, 0, (0, 0, 640), (300_000, 0))
+    outline = stage("points", 1.1 * detail, 0.1, (0, 192, 512), (400_000, 0))
+    close_up = stage("close-ups", 1.8 * detail, 0, (0, 0, 384), (300_000, 0))
     close_up = close_up._replace(window=Window(12, 12, close_up.window.object_height, 0, 0))
     return Plan(aspect, size, front, stages, (outline, close_up))
 

@@ -80,7 +80,7 @@ def relit(image: Pixels, random: np.random.Generator) -> Pixels:
     blur, dim, noise, haze = random.random(4)
     result: Array = image
     if blur < 0.15:
-        across, down = random.uniform(0.5, 2.2) * random.uniform(0.75, 1.25, 2)
+        across, down = random.uniform(0.5, 1.7) * random.uniform(0.75, 1.25, 2)
         result = cv2.GaussianBlur(result, (0, 0), across, sigmaY=down)
     gain = random.uniform(0.2, 0.6) if dim < 0.15 else random.uniform(0.75, 1.25)
     lift = random.uniform(0, 0.3) if haze < 0.15 else 0
@@ -114,9 +114,9 @@ def restaged(
         if random.random() < 0.5:
             image, centres[:, 0] = np.asarray(cv2.flip(image, 1)), width - centres[:, 0]
         # Upside down or in negative, a background is new clutter.
-        if random.random() < 0.25:
+        if random.random() < 0.12:
             image, centres[:, 1] = np.asarray(cv2.flip(image, 0)), height - centres[:, 1]
-        if random.random() < 0.08:
+        if random.random() < 0.03:
             image = 255 - image
         if random.random() < 0.3:
             centre, radius = random.random(2) * (width, height), random.uniform(10, 40)
