@@ -3,21 +3,21 @@
 import numpy as np
 
 from haarcade.arrays import Array, Floats
+from haarcade.detection.predictor import Predictor
 from haarcade.kernels.patches import Octaves
-from haarcade.kernels.stage import MOVE_SIZE, apply_moves, locate_points, predict
+from haarcade.kernels.stage import MOVE_SIZE, apply_moves, locate_points
 from haarcade.kernels.window import MIRROR, X, Y
 from haarcade.models.cascade import Landmarker, Stage
-from haarcade.models.layout import lay_out_forests
 
 
 class Outliner:
     """Settles poses, and gives points in the order that each pose's window sees them."""
 
     def __init__(self, outline: Stage) -> None:
-        self._forests = lay_out_forests(outline.window, outline.forests)
+        self._predict = Predictor(outline)
 
-    def __call__(self, octaves: Octaves, poses: Floats) -> Floats:
-        results = predict(octaves, poses, self._forests)
+    def __call__(self, octaves: Octaves, poses: Floats, threads: int) -> Floats:
+        results = self._predict(octaves, poses, threads)
         points = locate_points(poses, results, MOVE_SIZE)
         mirrors = poses[:, MIRROR].copy()
         apply_moves(poses, results, 0)
@@ -28,17 +28,17 @@ class Outliner:
 class PointFinder:
     def __init__(self, landmarker: Landmarker) -> None:
         self._outliner = Outliner(landmarker.outline)
-        self._close_ups = [lay_out_forests(s.window, s.forests) for s in landmarker.close_ups]
+        self._close_ups = [Predictor(stage) for stage in landmarker.close_ups]
         self._mirror_order = landmarker.mirror_order
 
-    def __call__(self, octaves: Octaves, poses: Floats) -> Floats:
+    def __call__(self, octaves: Octaves, poses: Floats, threads: int) -> Floats:
         """Return the points in the image's own order. The poses are settled in place."""
         if not len(poses):
             return np.zeros((0, len(self._close_ups), 2), np.float32)
-        points = self._outliner(octaves, poses)
-        for number, forests in enumerate(self._close_ups):
+        points = self._outliner(octaves, poses, threads)
+        for number, close_up in enumerate(self._close_ups):
             near = centred_on(poses, points[:, number])
-            points[:, number] = locate_points(near, predict(octaves, near, forests), 0)[:, 0]
+            points[:, number] = locate_points(near, close_up(octaves, near, threads), 0)[:, 0]
         return reorder_mirrored(points, poses, self._mirror_order)
 
 

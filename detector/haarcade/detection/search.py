@@ -8,19 +8,20 @@ import numpy as np
 from haarcade.arrays import Array, Floats, Pixels
 from haarcade.detection.detections import Detections
 from haarcade.detection.landmarks import PointFinder
+from haarcade.detection.predictor import Predictor
 from haarcade.detection.pyramid import Levels, build_levels, build_octaves, object_heights
 from haarcade.kernels.merge import merge
 from haarcade.kernels.patches import Octaves
 from haarcade.kernels.scan import scan_tiles
-from haarcade.kernels.stage import apply_moves, predict
+from haarcade.kernels.stage import apply_moves
 from haarcade.kernels.window import HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
 from haarcade.models.cascade import Cascade, evidence_size
-from haarcade.models.layout import lay_out_forests, lay_out_front
+from haarcade.models.layout import lay_out_front
 from haarcade.threads import map_threads
 
 CARRY = 0.5
 """The share of its running score that a candidate takes into the next stage."""
-_WINDOWS_PER_JOB = 100_000
+_WINDOWS_PER_JOB = 400_000
 _LEAST_WINDOWS_PER_JOB = 8_000
 _SIZE_TOLERANCE = 1.25
 _LARGEST_OBJECT = 1.3
@@ -53,7 +54,7 @@ class CascadeSearch:
             name: lay_out_front(cascade.front, preset.rejection)
             for name, preset in cascade.presets.items()
         }
-        self._stages = [lay_out_forests(each.window, each.forests) for each in cascade.stages]
+        self._stages = [Predictor(stage) for stage in cascade.stages]
         self._find_points = PointFinder(cascade.landmarker) if cascade.landmarker else None
 
     def default_threshold(self, preset: str) -> float:
@@ -71,11 +72,10 @@ class CascadeSearch:
         octaves = build_octaves([grey])
         levels = self.levels(octaves, 0, preset, min_size, max_size, threads)
         parts = map_threads(
-            lambda part: self.refine(octaves, self.scan(part, 0, preset), preset),
-            _share_out(levels, threads),
-            threads,
+            lambda part: self.scan(part, 0, preset), _share_out(levels, threads), threads
         )
-        poses, evidence = weigh(Candidates.join(parts))
+        del levels
+        poses, evidence = weigh(self.refine(octaves, Candidates.join(parts), preset, threads))
         scores = probabilities(evidence, self.cascade.presets[preset].blend)
         heights = poses[:, HEIGHT]
         wanted = (scores >= threshold) & (heights >= min_size / _SIZE_TOLERANCE)
@@ -84,7 +84,7 @@ class CascadeSearch:
         order = np.argsort(-scores, kind="stable")
         order = order[wanted[order]]
         poses = poses[order]
-        points = self._find_points(octaves, poses) if self._find_points else None
+        points = self._find_points(octaves, poses, threads) if self._find_points else None
         return Detections(boxes_of(poses), scores[order], points)
 
     def levels(
@@ -114,20 +114,22 @@ class CascadeSearch:
         marks[:, 0] = front_scores
         return Candidates(poses, front_scores, marks)
 
-    def refine(self, octaves: Octaves, candidates: Candidates, preset: str) -> Candidates:
+    def refine(
+        self, octaves: Octaves, candidates: Candidates, preset: str, threads: int = 1
+    ) -> Candidates:
         """Those that pass every stage, moved onto their objects."""
         for number, gate in enumerate(self.cascade.presets[preset].gates):
             if len(candidates.poses):
-                candidates = self.advance(octaves, candidates, number, gate)
+                candidates = self.advance(octaves, candidates, number, gate, threads)
         return candidates
 
     def advance(
-        self, octaves: Octaves, candidates: Candidates, number: int, gate: float
+        self, octaves: Octaves, candidates: Candidates, number: int, gate: float, threads: int = 1
     ) -> Candidates:
         """Those that pass one stage."""
         stage = self.cascade.stages[number]
         views, column = len(stage.views), evidence_size(self.cascade.stages[:number]) - 2
-        results = predict(octaves, candidates.poses, self._stages[number])
+        results = self._stages[number](octaves, candidates.poses, threads)
         candidates.marks[:, column : column + views] = results[:, :views]
         scores = results[:, :views].max(axis=1) + CARRY * candidates.scores
         passed = (scores >= gate).nonzero()[0]
@@ -166,12 +168,12 @@ class CascadeSearch:
 
 
 def _share_out(levels: Levels, threads: int) -> list[Levels]:
-    """Runs of tiles: few enough to keep the lanes full, and enough to keep the threads busy."""
+    """Runs of tiles: enough to keep the threads busy, and each worth the call."""
     ends = np.cumsum(levels.tiles[:, 5] * levels.tiles[:, 6])
     windows = int(ends[-1]) if len(ends) else 0
     jobs = windows // _WINDOWS_PER_JOB
     if threads > 1:
-        jobs = max(jobs, min(6 * threads, windows // _LEAST_WINDOWS_PER_JOB))
+        jobs = max(jobs, min(12 * threads, windows // _LEAST_WINDOWS_PER_JOB))
     if jobs < 2:
         return [levels]
     cuts = np.searchsorted(ends, np.arange(1, jobs) * windows / jobs, side="right")

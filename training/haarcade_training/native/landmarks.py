@@ -33,7 +33,7 @@ def build_landmarker(
     del patches
 
     poses = miner.positives(close.positives, marked * _ROUGH_WEIGHT**objects.rough)
-    places = Outliner(outline)(objects.octaves, poses)
+    places = Outliner(outline)(objects.octaves, poses, builder.threads)
     places += builder.random.normal(0, _CLOSE_UP_JITTER, places.shape) * poses[:, None, 3:4]
     close_ups, share = [], 0.5 / len(mirror_order)
     for number in range(len(mirror_order)):

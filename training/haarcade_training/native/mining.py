@@ -26,7 +26,7 @@ SEARCHED_SIDE = 21
 """Of a square with the smallest searched object's area."""
 _WAVE = 16
 _TRIES = 3
-_FRAMED, _FRAMED_KEPT = 1.15, 0.3
+_FRAMED, _FRAMED_KEPT = 1.15, 0.12
 _UNBOUNDED = np.array([0, 0, np.inf, np.inf], np.float32)
 
 

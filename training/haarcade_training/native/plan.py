@@ -11,7 +11,7 @@ from haarcade.kernels.window import Window
 from haarcade.models.cascade import MAX_CELLS
 from haarcade_training.datasets.photo import Photo
 
-PATCH_BUDGET = 2_400_000_000
+PATCH_BUDGET = 3_000_000_000
 """Bytes of negative patches held at once. Positives take at most half as much again."""
 _FULL_SIZE_SET = 40_000
 _WIDEST = 8.0
@@ -81,9 +81,9 @@ def make_plan(
     front = front._replace(trees=256 if size > 0.25 else 128)
     stages = [
         stage("sieve", 17.5, 0.35, (768, 256, 0), (600_000, 1_300_000)),
-        stage("check", 0.8 * detail, 0.38, (2560, 448, 0), (550_000, 900_000)),
-        stage("review", detail, 0.35, (4096, 320, 0), (450_000, 700_000)),
-        stage("verdict", 0.9 * detail, 0.35, (2816, 128, 0), (450_000, 450_000), views),
+        stage("check", 0.8 * detail, 0.38, (2560, 448, 0), (650_000, 1_100_000)),
+        stage("review", detail, 0.35, (4096, 320, 0), (550_000, 850_000)),
+        stage("verdict", 0.9 * detail, 0.35, (2816, 128, 0), (600_000, 450_000), views),
     ]
     outline = stage("points", 1.1 * detail, 0.1, (0, 192, 512), (400_000, 0))
     close_up = stage("close-ups", 1.8 * detail, 0, (0, 0, 384), (300_000, 0))
