@@ -17,7 +17,7 @@ from haarcade.tracking.tracker import Track, Tracker, distances
 # A detection that reaches this share of the threshold cannot confirm a track, but can carry one.
 FAINT = 0.6
 # One that reaches this share in the sweep earns a close look, unless a track is this near.
-HINT = 0.3
+HINT = 0.05
 ALREADY_WATCHED = 0.3
 # Motion alone carries a confirmed track through the frames between.
 LOOK_EVERY = 2
