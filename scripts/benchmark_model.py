@@ -90,7 +90,7 @@ def collage(width, height):
 def seconds(detector, image):
     cv2.setNumThreads(detector.threads)
     times = []
-    for _ in range(max(3, 40_000_000 // (image.size // 3))):
+    for _ in range(max(1, 30_000_000 // (image.size // 3))):
         start = time.perf_counter()
         detector.detect(image)
         times.append(time.perf_counter() - start)
@@ -102,7 +102,8 @@ def scaling(model):
     print("\n| size | ms | ns a pixel | two threads (target: 1.7× at 1080p) |\n|---|---|---|---|")
     for width, height in (640, 480), (1920, 1080), (4000, 3000), (6000, 4000):
         image = collage(width, height)
-        alone, shared = seconds(one, image), seconds(two, image)
+        turns = [(seconds(one, image), seconds(two, image)) for _ in range(5)]
+        alone, shared = np.median(turns, axis=0)
         each = 1e9 * alone / (width * height)
         print(f"| {width}×{height} | {1e3 * alone:.1f} | {each:.1f} | {alone / shared:.2f}× |")
 

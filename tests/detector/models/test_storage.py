@@ -53,7 +53,12 @@ def test_a_bad_value_is_refused(content, name, index, value, cause):
 
 @pytest.mark.parametrize(
     "change",
-    [lambda a: a[:-1], lambda a: a.astype(np.float64), lambda a: a[None], lambda a: a.astype("O")],
+    [
+        lambda a: np.concatenate([a, a]),
+        lambda a: a.astype(np.float64),
+        lambda a: a[None],
+        lambda a: a.astype("O"),
+    ],
 )
 def test_every_array_is_checked_for_shape_and_type(content, change):
     for name in set(np.load(io.BytesIO(content))) - {"haarcade"}:

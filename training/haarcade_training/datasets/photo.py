@@ -44,4 +44,11 @@ class Photo:
 
 def as_crop(photo: Photo) -> Photo:
     box = np.array([[0, 0, *photo.size]], np.float32)
-    return replace(photo, boxes=box, ignored=np.zeros(1, bool), has_background=False)
+    return replace(
+        photo,
+        boxes=box,
+        ignored=np.zeros(1, bool),
+        points=None,
+        rough_points=None,
+        has_background=False,
+    )

@@ -84,6 +84,7 @@ def make_plan(
         stage("check", 0.8 * detail, 0.38, (2560, 448, 0), (650_000, 1_100_000)),
         stage("review", detail, 0.35, (4096, 320, 0), (550_000, 850_000)),
         stage("verdict", 0.9 * detail, 0.35, (2816, 128, 0), (600_000, 450_000), views),
+        stage("appeal", 0.95 * detail, 0.5, (4096, 64, 0), (450_000, 300_000)),
     ]
     outline = stage("points", 1.1 * detail, 0.1, (0, 192, 512), (400_000, 0))
     close_up = stage("close-ups", 1.8 * detail, 0, (0, 0, 384), (300_000, 0))

@@ -34,10 +34,10 @@ class NativeTrainer:
     mirror: bool = True
     boosting: str = "real"
     window: tuple[int, int] | None = None
-    """The object's width and height in pixels, as the last stage sees it."""
+    """The object's width and height in pixels, as the finest stage sees it."""
     effort: float = 1.0
     views: int | None = None
-    """Ranges of yaw, each with its own last classifier. They need points."""
+    """Ranges of yaw, each with its own late classifier. They need points."""
 
     def __post_init__(self) -> None:
         if self.seed < 0:
