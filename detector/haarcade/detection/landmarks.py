@@ -9,6 +9,8 @@ from haarcade.kernels.stage import MOVE_SIZE, apply_moves, locate_points
 from haarcade.kernels.window import MIRROR, X, Y
 from haarcade.models.cascade import Landmarker, Stage
 
+_WORTH_SHARING = 128
+
 
 class Outliner:
     """Settles poses, and gives points in the order that each pose's window sees them."""
@@ -35,6 +37,7 @@ class PointFinder:
         """Return the points in the image's own order. The poses are settled in place."""
         if not len(poses):
             return np.zeros((0, len(self._close_ups), 2), np.float32)
+        threads = threads if len(poses) > _WORTH_SHARING else 1
         points = self._outliner(octaves, poses, threads)
         for number, close_up in enumerate(self._close_ups):
             near = centred_on(poses, points[:, number])

@@ -10,7 +10,7 @@ from haarcade.models.cascade import Stage
 from haarcade.models.layout import lay_out_forests
 from haarcade.threads import map_threads
 
-_MOST_BLOCKS_A_JOB = 8
+_MOST_BLOCKS_A_JOB = 4
 
 
 class Predictor:

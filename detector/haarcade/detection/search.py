@@ -173,7 +173,7 @@ def _share_out(levels: Levels, threads: int) -> list[Levels]:
     windows = int(ends[-1]) if len(ends) else 0
     jobs = windows // _WINDOWS_PER_JOB
     if threads > 1:
-        jobs = max(jobs, min(12 * threads, windows // _LEAST_WINDOWS_PER_JOB))
+        jobs = max(jobs, min(24 * threads, windows // _LEAST_WINDOWS_PER_JOB))
     if jobs < 2:
         return [levels]
     cuts = np.searchsorted(ends, np.arange(1, jobs) * windows / jobs, side="right")

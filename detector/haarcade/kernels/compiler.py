@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,7 +45,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         compiled = None
         try:
-            compiled = super().load_overload(signature, context)
+            # Numba's own method first imports its whole compiler, and SciPy, which takes half of
+            # a short run. Compiled code needs only the runtime.
+            rtsys.initialize(context)
+            compiled = self._load_overload(signature, context)
         except Exception:  # A truncated entry can raise nearly anything.
             with suppress(OSError):
                 self.flush()
