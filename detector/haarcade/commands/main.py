@@ -1,5 +1,7 @@
 """The `haarcade` program: gathers the commands, and turns failures into one line each."""
 
+import atexit
+import gc
 import re
 import sys
 from importlib.metadata import entry_points, version
@@ -51,6 +53,9 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main() -> None:
+    # Numba's import makes many lasting objects. Sweeping them, then and at exit, slows a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         build_app()(prog_name="haarcade")
     except HaarcadeError as error:
