@@ -91,10 +91,13 @@ def plot(results, path):
 
     figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
     presets = np.array([value for name, value in results.items() if "Haarcade" in name])
-    axes.plot(presets[:, 1], presets[:, 0], color="tab:green")
+    axes.plot(presets[:, 1], presets[:, 0], color="tab:green", label="Haarcade")
+    axes.legend()
     for name, (share, milliseconds) in results.items():
         axes.plot(milliseconds, share, "o", color="tab:green" if "Haarcade" in name else "grey")
-        axes.annotate(name, (milliseconds, share), (6, -11), textcoords="offset points")
+        offset = (4, -13) if "Haarcade" in name else (-12, 7)
+        label = name.removeprefix("Haarcade ")
+        axes.annotate(label, (milliseconds, share), offset, textcoords="offset points")
     axes.set(xscale="log", xlim=(1, 250), ylim=(0.63, 1), xlabel="milliseconds a photo, one thread")
     axes.set(ylabel="recall at 144 false positives", title="FDDB, folds 1 to 5")
     axes.xaxis.set_major_formatter("{x:g}")
