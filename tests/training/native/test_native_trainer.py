@@ -64,7 +64,7 @@ def test_any_set_with_points_gets_landmarks(snapshots, tmp_path):
 
 def test_every_round_leaves_a_model_and_only_the_last_an_ending(snapshots):
     assert all(load_cascade(snapshot.model, "model") for snapshot in snapshots)
-    assert [bool(snapshot.ending) for snapshot in snapshots] == [False] * 5 + [True]
+    assert [bool(snapshot.ending) for snapshot in snapshots] == [False] * 6 + [True]
 
 
 def test_resuming_on_other_threads_gives_the_same_model(snapshots):
