@@ -23,7 +23,7 @@ CARRY = 0.5
 """The share of its running score that a candidate takes into the next stage."""
 _WINDOWS_PER_JOB = 400_000
 _LEAST_WINDOWS_PER_JOB = 8_000
-_SIZE_TOLERANCE = 1.25
+SIZE_TOLERANCE = 1.25
 _LARGEST_OBJECT = 1.3
 
 
@@ -78,9 +78,9 @@ class CascadeSearch:
         poses, evidence = weigh(self.refine(octaves, Candidates.join(parts), preset, threads))
         scores = probabilities(evidence, self.cascade.presets[preset].blend)
         heights = poses[:, HEIGHT]
-        wanted = (scores >= threshold) & (heights >= min_size / _SIZE_TOLERANCE)
+        wanted = (scores >= threshold) & (heights >= min_size / SIZE_TOLERANCE)
         if max_size is not None:
-            wanted &= heights <= max_size * _SIZE_TOLERANCE
+            wanted &= heights <= max_size * SIZE_TOLERANCE
         order = np.argsort(-scores, kind="stable")
         order = order[wanted[order]]
         poses = poses[order]

@@ -31,8 +31,8 @@ def _sources(path: Path) -> frozenset[bytes]:
 
 
 @cache
-def _announce_compiling() -> None:
-    logging.getLogger("haarcade").warning("Compiling for this processor; later runs start at once.")
+def _announce_compiling(sequel: str) -> None:
+    logging.getLogger("haarcade").warning("Compiling for this processor%s", sequel)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -53,7 +53,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             with suppress(OSError):
                 self.flush()
         if compiled is None:
-            _announce_compiling()
+            _announce_compiling("; later runs start at once.")
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -63,14 +63,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 class _NoCache(numba.core.caching.NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> None:
-        _announce_uncached()
-
-
-@cache
-def _announce_uncached() -> None:
-    logging.getLogger("haarcade").warning(
-        "Compiling for this processor. Set NUMBA_CACHE_DIR to a writable folder to do so only once."
-    )
+        _announce_compiling(". Set NUMBA_CACHE_DIR to a writable folder to do so only once.")
 
 
 def _cache_for(function: Callable[..., Any]) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from haarcade.arrays import Floats, Pixels
 from haarcade.detection.detections import Detections
 from haarcade.detection.detector import Detector
+from haarcade.detection.search import SIZE_TOLERANCE
 
 # A box's height on the sheet: more than the finest stage of a cascade reads.
 HEIGHT = 64
@@ -19,8 +20,6 @@ HEIGHT = 64
 MARGIN = 24
 SIZE_RATIO = 1.4
 TILES_ACROSS = 32
-# As in a full scan, an object may be a little under the smallest size.
-SIZE_TOLERANCE = 1.25
 # Boxes that share this much of the smaller one are one object.
 SAME_OBJECT = 0.5
 
