@@ -1,0 +1,22 @@
+<annotation>
+  <folder>photos</folder>
+  <filename>astronaut.jpg</filename>
+  <path>/tmp/haarcade-0.1.0/photos/astronaut.jpg</path>
+  <size>
+    <width>230</width>
+    <height>230</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>face</name>
+    <pose>Unspecified</pose>
+    <truncated>0</truncated>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>81</xmin>
+      <ymin>27</ymin>
+      <xmax>122</xmax>
+      <ymax>79</ymax>
+    </bndbox>
+  </object>
+</annotation>

@@ -1,0 +1,10 @@
+<annotation>
+  <folder>photos</folder>
+  <filename>empty.png</filename>
+  <path>/tmp/haarcade-0.1.0/photos/empty.png</path>
+  <size>
+    <width>80</width>
+    <height>60</height>
+    <depth>3</depth>
+  </size>
+</annotation>

@@ -1,0 +1,22 @@
+<annotation>
+  <folder>trip</folder>
+  <filename>hopper.jpg</filename>
+  <path>/tmp/haarcade-0.1.0/photos/trip/hopper.jpg</path>
+  <size>
+    <width>230</width>
+    <height>270</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>face</name>
+    <pose>Unspecified</pose>
+    <truncated>0</truncated>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>78</xmin>
+      <ymin>54</ymin>
+      <xmax>160</xmax>
+      <ymax>150</ymax>
+    </bndbox>
+  </object>
+</annotation>
