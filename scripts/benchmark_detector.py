@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from haarcade import Detector
-from haarcade.kernels.lanes import vector_bits
+from haarcade.simd.lanes import vector_bits
 
 DATA = Path(os.environ["HAARCADE_DATA"])
 FDDB = DATA / "fddb-1-5"

@@ -24,8 +24,8 @@ import numpy as np
 import psutil
 
 from haarcade.arrays import Floats, Pixels
-from haarcade.detection.detections import Detections
-from haarcade.detection.detector import Detector
+from haarcade.detections import Detections
+from haarcade.detector import Detector
 from haarcade.drawing.styles import draw
 from haarcade.media.video import open_video
 from haarcade.tracking.close_ups import cut_out, overlaps

@@ -1,7 +1,7 @@
 """Train the bundled `face` model: train_face_model.py WORK_FOLDER
 
 Needs HAARCADE_DATA. A stopped run carries on. The result is WORK_FOLDER/face.npz; if the
-benchmarks find it better, copy it over detector/haarcade/models/face.npz.
+benchmarks find it better, copy it over detector/haarcade/native/face.npz.
 """
 
 import os

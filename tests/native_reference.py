@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from haarcade.kernels.channels import CHANNELS
-from haarcade.kernels.window import Window
-from haarcade.models.cascade import NOTHING, PRESETS, Cascade, Forest, Landmarker, Preset, Stage
+from haarcade.engine import PRESETS
+from haarcade.native.kernels.channels import CHANNELS
+from haarcade.native.kernels.window import Window
+from haarcade.native.model import NOTHING, Cascade, Forest, Landmarker, Preset, Stage
 
 
 def random_forest(random, window, trees, outputs=1):

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from haarcade.opencv.cascade import Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
 
 KINDS = ["upright", "tilted", "lbp"]
 

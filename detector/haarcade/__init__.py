@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from haarcade.annotation.job import annotate
-    from haarcade.detection.detections import Detections
-    from haarcade.detection.detector import Detector
+    from haarcade.detections import Detections
+    from haarcade.detector import Detector
     from haarcade.errors import HaarcadeError
     from haarcade.live.watch import watch
     from haarcade.opencv.classifier import CascadeClassifier
@@ -25,8 +25,8 @@ __all__ = [
 # Loaded on first use, so that `haarcade --help` waits for neither Numba nor OpenCV.
 _HOMES = {
     "CascadeClassifier": "opencv.classifier",
-    "Detections": "detection.detections",
-    "Detector": "detection.detector",
+    "Detections": "detections",
+    "Detector": "detector",
     "HaarcadeError": "errors",
     "annotate": "annotation.job",
     "groupRectangles": "opencv.grouping",

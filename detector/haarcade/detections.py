@@ -1,12 +1,15 @@
 """What a detector returns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from haarcade.arrays import Array, Floats
+
+UNNAMED = "object"
+"""The class of objects that nobody has named."""
 
 
 class Detection(NamedTuple):
@@ -25,6 +28,12 @@ class Detections:
     """N, from 0 to 1."""
     landmarks: Floats | None = None
     """N×P×2, or None where the model has none. Faces: the eyes, the nose, the mouth's corners."""
+    labels: Array = field(default_factory=lambda: np.zeros(0, str))
+    """N class names."""
+
+    def __post_init__(self) -> None:
+        if len(self.labels) != len(self):
+            object.__setattr__(self, "labels", np.full(len(self), UNNAMED))
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -38,4 +47,4 @@ class Detections:
         """Select by index, slice, indices or mask. The arrays keep their dimensions."""
         picked = np.atleast_1d(np.arange(len(self))[rows])
         points = None if self.landmarks is None else self.landmarks[picked]
-        return Detections(self.boxes[picked], self.scores[picked], points)
+        return Detections(self.boxes[picked], self.scores[picked], points, self.labels[picked])

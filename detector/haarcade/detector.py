@@ -1,22 +1,16 @@
-"""The public detector: checks its arguments, then hands the image to the model's search."""
+"""The public detector: checks its arguments, then hands the image to the model's engine."""
 
 import hashlib
 import math
-from os import PathLike, fspath
-from typing import TYPE_CHECKING
+from os import PathLike
 
 from haarcade.arrays import Floats
-from haarcade.detection.detections import Detections
-from haarcade.detection.search import CascadeSearch
+from haarcade.detections import Detections
+from haarcade.engine import PRESETS, PresetName, Query
 from haarcade.errors import UsageError
 from haarcade.media.images import ImageInput, to_grey
-from haarcade.models.cascade import PRESETS
-from haarcade.models.lookup import read_model
-from haarcade.models.storage import load_cascade
+from haarcade.models import open_engine, read_model
 from haarcade.threads import thread_count
-
-if TYPE_CHECKING:
-    from haarcade.opencv.search import XmlSearch
 
 SMALLEST_SIZE = 8
 
@@ -32,7 +26,7 @@ class Detector:
     def __init__(
         self,
         model: str | PathLike[str] = "face",
-        preset: str = "default",
+        preset: PresetName = "default",
         min_size: float = 24,
         threshold: float | None = None,
         threads: int | None = None,
@@ -41,23 +35,17 @@ class Detector:
         self.preset, self.min_size, self.threads = preset, min_size, thread_count(threads)
         content = read_model(model)
         self.fingerprint = hashlib.sha256(content).hexdigest()
-        self.search: CascadeSearch | XmlSearch
-        if content.startswith(b"PK"):
-            self.search = CascadeSearch(load_cascade(content, fspath(model)))
-            usual = self.search.default_threshold(preset)
-        else:
-            from haarcade.opencv import search
-
-            self.search = search.XmlSearch(content, fspath(model))
-            usual = self.search.threshold
-        self.threshold = usual if threshold is None else threshold
-        self.point_count = self.search.point_count
+        self.engine = open_engine(content, model)
+        self.class_names, self.landmark_names, self.size_range, self.uses_colour = (
+            self.engine.description
+        )
+        self.threshold = self.engine.default_threshold(preset) if threshold is None else threshold
 
     def detect(
         self,
         image: ImageInput,
         *,
-        preset: str | None = None,
+        preset: PresetName | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
         threshold: float | None = None,
@@ -72,15 +60,18 @@ class Detector:
         threshold = self.threshold if threshold is None else threshold
         threads = self.threads if threads is None else thread_count(threads)
         _check_settings(preset, min_size, max_size, threshold)
-        return self.search.find(to_grey(image), preset, min_size, max_size, threshold, threads)
+        return self.engine.find(
+            to_grey(image), Query(preset, min_size, max_size, threshold, threads)
+        )
 
     def attention(self, image: ImageInput) -> Floats:
         """A map the size of the image: how deep the windows centred there got, from 0 to 1."""
-        return self.search.attention(to_grey(image), self.preset, self.min_size, self.threads)
+        query = Query(self.preset, self.min_size, None, self.threshold, self.threads)
+        return self.engine.attention(to_grey(image), query)
 
 
 def _check_settings(
-    preset: str, min_size: float, max_size: float | None, threshold: float | None
+    preset: PresetName, min_size: float, max_size: float | None, threshold: float | None
 ) -> None:
     if preset not in PRESETS:
         raise UsageError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")

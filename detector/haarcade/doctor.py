@@ -72,14 +72,14 @@ def _opencv() -> Iterator[Finding]:
 
 
 def _processor() -> Iterator[Finding]:
-    from haarcade.kernels.lanes import vector_bits
+    from haarcade.simd.lanes import vector_bits
     from haarcade.threads import thread_count
 
     yield Finding("processor", f"{vector_bits()}-bit vectors, {thread_count(None)} cores")
 
 
 def _cache() -> Iterator[Finding]:
-    from haarcade.kernels.compiler import cache_folder
+    from haarcade.simd.compiler import cache_folder
 
     folder = cache_folder()
     if folder is None or not os.access(folder, os.W_OK):

@@ -1,12 +1,13 @@
-"""Finding a model by name or path."""
+"""Finding a model by name or path, and the engine that runs it."""
 
 from os import PathLike, fspath
 from pathlib import Path
 
+from haarcade.engine import Engine
 from haarcade.errors import ModelError
 from haarcade.opencv.stock import missing_model_hint
 
-BUNDLED = {"face": Path(__file__).with_name("face.npz")}
+BUNDLED = {"face": Path(__file__).parent / "native" / "face.npz"}
 MAX_FILE_BYTES = 64 * 2**20
 
 
@@ -25,3 +26,16 @@ def read_model(model: str | PathLike[str]) -> bytes:
     if len(content) > MAX_FILE_BYTES:
         raise ModelError(f"{name}: a model file may be at most {MAX_FILE_BYTES // 2**20} MB")
     return content
+
+
+def open_engine(content: bytes, model: str | PathLike[str]) -> Engine:
+    """Each engine is imported when first needed, which spares a short run the other's kernels."""
+    if content.startswith(b"PK"):
+        from haarcade.native.engine import NativeEngine
+        from haarcade.native.file import load_cascade
+
+        class_name = "face" if model in BUNDLED else "object"
+        return NativeEngine(load_cascade(content, fspath(model)), class_name)
+    from haarcade.opencv.engine import OpenCVEngine
+
+    return OpenCVEngine(content, fspath(model))

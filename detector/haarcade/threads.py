@@ -58,3 +58,11 @@ def map_threads(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int
         if not helper.cancel():
             helper.result()
     return [results[index] for index in range(len(jobs))]
+
+
+def map_runs(
+    work: Callable[[slice], Result], length: int, run_length: int, threads: int
+) -> list[Result]:
+    """Cut `length` rows into runs, and return `work(run)` for each. No rows make one empty run."""
+    starts = range(0, max(length, 1), run_length)
+    return map_threads(work, [slice(s, min(s + run_length, length)) for s in starts], threads)

@@ -12,9 +12,9 @@ import pytest
 from PIL import Image
 
 from haarcade import Detector
+from haarcade.boxes import iou
 from haarcade.errors import ImageError, UsageError
 from haarcade_training.datasets import read_set
-from haarcade_training.evaluation.matching import box_overlaps
 from haarcade_training.evaluation.scoring import score
 
 FACE = np.array([[178, 64, 92, 112]])
@@ -32,7 +32,7 @@ def photo(samples):
 
 
 def finds(found, box):
-    return bool((box_overlaps(found.boxes, np.array(box).reshape(1, 4)) > 0.5).any())
+    return bool((iou(found.boxes, np.array(box).reshape(1, 4)) > 0.5).any())
 
 
 def everything(found):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from haarcade.errors import HaarcadeError
-from haarcade.opencv.cascade import Cascade, HaarSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import Cascade, HaarSplit, Node, Rectangle, Stage
+from haarcade.opencv.writer import cascade_xml
 from haarcade_training import checkpoint, progress
-from haarcade_training.classic.writer import cascade_xml
 from haarcade_training.datasets import Photo
 from haarcade_training.datasets.photo import as_crop
 from haarcade_training.job import run_training

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from haarcade.detection.detector import Detector
+from haarcade.detector import Detector
 from haarcade.errors import HaarcadeError, ModelError
 from haarcade.files import write_atomically
 from haarcade.threads import thread_count

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.detection.detections import Detection, Detections
+from haarcade.detections import Detection, Detections
 from haarcade.tracking.tracker import Track, Tracker
 
 LONGEST_GAP = 2.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.annotation.sources import Source
-from haarcade.detection.detections import Detections
+from haarcade.detections import Detections
 
 Row = list[float]
 """x, y, width, height and score, then x and y of each landmark."""

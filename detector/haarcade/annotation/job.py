@@ -15,11 +15,11 @@ from haarcade.annotation.sources import Walk
 from haarcade.annotation.staging import finished
 from haarcade.annotation.summary import LISTED_FOR_REVIEW, Summary
 from haarcade.annotation.tables import TABLES, Run, Table, review_line, write_review
-from haarcade.detection.detector import Detector
+from haarcade.detector import Detector
 from haarcade.drawing.styles import REDACTING_STYLES, STYLES
+from haarcade.engine import PRESETS, PresetName
 from haarcade.errors import HaarcadeError, UsageError
-from haarcade.models.cascade import PRESETS
-from haarcade.models.lookup import BUNDLED
+from haarcade.models import BUNDLED
 
 ALL_STYLES = (*STYLES, "crop")
 FORMATS = tuple(TABLES | LABELS)
@@ -36,7 +36,7 @@ def annotate(
     images: bool = True,
     rotate: bool | None = None,
     model: PathLike = "face",
-    preset: str = "default",
+    preset: PresetName = "default",
     min_size: float = 24,
     threshold: float | None = None,
     threads: int | None = None,

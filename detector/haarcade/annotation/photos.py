@@ -11,8 +11,8 @@ from haarcade.annotation.sources import suffix_of
 from haarcade.annotation.staging import Staged
 from haarcade.annotation.task import Task
 from haarcade.arrays import Pixels
-from haarcade.detection.detections import Detections
-from haarcade.detection.detector import Detector
+from haarcade.detections import Detections
+from haarcade.detector import Detector
 from haarcade.drawing.crops import crop
 from haarcade.drawing.styles import draw
 from haarcade.media import images

@@ -11,8 +11,8 @@ import numpy as np
 from haarcade.annotation.settings import scale_odds
 from haarcade.annotation.task import Task
 from haarcade.arrays import Array, Pixels
-from haarcade.detection.detections import Detections
-from haarcade.detection.detector import Detector
+from haarcade.detections import Detections
+from haarcade.detector import Detector
 
 TURNS = (45, 90, 135, 180, 225, 270, 315)
 # Scores are calibrated for one upright search. Most faces are upright, and seven more searches

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from haarcade.arrays import Floats
 from haarcade.drawing.styles import REDACTING_STYLES
+from haarcade.engine import PresetName
 
 # Raise this when the same settings come to give other results, so that reruns redo them.
 REVISION = 1
@@ -23,7 +24,7 @@ def scale_odds(score: Score, factor: float) -> Score:
 class Settings:
     model: str
     fingerprint: str
-    preset: str
+    preset: PresetName
     min_size: float
     threshold: float
     rotate_photos: bool

@@ -14,8 +14,8 @@ from haarcade.annotation.sources import suffix_of
 from haarcade.annotation.staging import Staged, finished
 from haarcade.annotation.task import Task
 from haarcade.arrays import Pixels
-from haarcade.detection.detections import Detection, Detections
-from haarcade.detection.detector import Detector
+from haarcade.detections import Detection, Detections
+from haarcade.detector import Detector
 from haarcade.drawing.crops import crop
 from haarcade.drawing.styles import draw
 from haarcade.media.copies import Encoding

@@ -10,7 +10,8 @@ from haarcade.annotation.findings import Findings
 from haarcade.annotation.photos import annotate_photo
 from haarcade.annotation.staging import RunEndedError, Staged
 from haarcade.annotation.task import Task
-from haarcade.detection.detector import Detector
+from haarcade.detector import Detector
+from haarcade.engine import PresetName
 from haarcade.errors import HaarcadeError, ModelError
 
 _loading = threading.Lock()
@@ -61,7 +62,7 @@ def _attempt(task: Task) -> Outcome:
 
 
 @lru_cache(maxsize=4)
-def _detector(model: str, fingerprint: str, preset: str) -> Detector:
+def _detector(model: str, fingerprint: str, preset: PresetName) -> Detector:
     detector = Detector(model, preset)
     if detector.fingerprint != fingerprint:
         raise ModelError(f"{model}: the model differs from the one that the run began with")

@@ -45,7 +45,7 @@ def live(
 ) -> None:
     """Follow faces in a camera, a stream or a video file. In the window, h lists the keys."""
     prepare_opencv()
-    from haarcade.detection.detector import Detector
+    from haarcade.detector import Detector
     from haarcade.live.job import LiveJob
     from haarcade.live.outputs import check_outputs
     from haarcade.live.source import parse_source

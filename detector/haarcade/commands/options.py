@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from haarcade.engine import PresetName
+
 _PANEL = "Detection"
 
 Model = Annotated[
@@ -13,7 +15,14 @@ Model = Annotated[
     ),
 ]
 Preset = Annotated[
-    str, typer.Option("--preset", help="fast, default or thorough.", rich_help_panel=_PANEL)
+    PresetName,
+    typer.Option(
+        "--preset",
+        help="fast, default or thorough.",
+        parser=str,
+        metavar="NAME",
+        rich_help_panel=_PANEL,
+    ),
 ]
 MinSize = Annotated[
     int,

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Pixels
-from haarcade.detection.detections import Detection
+from haarcade.detections import Detection
 
 CROP_SCALE = 1.6
 FACE_POINTS = 5

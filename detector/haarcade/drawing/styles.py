@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Floats, Pixels
-from haarcade.detection.detections import Detections
+from haarcade.detections import Detections
 from haarcade.errors import UsageError
 
 REDACTING_STYLES = ("blur", "pixelate", "mask")

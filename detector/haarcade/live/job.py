@@ -9,7 +9,7 @@ from types import FrameType
 
 import numpy as np
 
-from haarcade.detection.detector import Detector
+from haarcade.detector import Detector
 from haarcade.drawing.styles import REDACTING_STYLES, STYLES
 from haarcade.errors import HaarcadeError, UsageError
 from haarcade.live.display import display_problem

@@ -5,8 +5,8 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 from haarcade.arrays import Array, Pixels
-from haarcade.detection.detections import Detections
-from haarcade.detection.detector import Detector
+from haarcade.detections import Detections
+from haarcade.detector import Detector
 from haarcade.live.feed import Feed, Shot
 from haarcade.live.source import SourceInput, parse_source
 from haarcade.tracking.follower import Follower

@@ -6,24 +6,24 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
-from haarcade.detection.detections import Detections
-from haarcade.detection.landmarks import PointFinder
-from haarcade.detection.predictor import Predictor
-from haarcade.detection.pyramid import Levels, build_levels, build_octaves, object_heights
-from haarcade.kernels.merge import merge
-from haarcade.kernels.patches import Octaves
-from haarcade.kernels.scan import scan_tiles
-from haarcade.kernels.stage import apply_moves
-from haarcade.kernels.window import HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
-from haarcade.models.cascade import Cascade, evidence_size
-from haarcade.models.layout import lay_out_front
+from haarcade.detections import Detections
+from haarcade.engine import SIZE_TOLERANCE, Description, Query
+from haarcade.native.kernels.merge import merge
+from haarcade.native.kernels.patches import Octaves
+from haarcade.native.kernels.scan import scan_tiles
+from haarcade.native.kernels.stage import apply_moves
+from haarcade.native.kernels.window import HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
+from haarcade.native.landmarks import PointFinder
+from haarcade.native.layout import lay_out_front
+from haarcade.native.model import Cascade, evidence_size
+from haarcade.native.predictor import Predictor
+from haarcade.native.pyramid import Levels, build_levels, build_octaves, object_heights
 from haarcade.threads import map_threads
 
 CARRY = 0.5
 """The share of its running score that a candidate takes into the next stage."""
 _WINDOWS_PER_JOB = 400_000
 _LEAST_WINDOWS_PER_JOB = 8_000
-SIZE_TOLERANCE = 1.25
 _LARGEST_OBJECT = 1.3
 
 
@@ -44,12 +44,16 @@ class Candidates(NamedTuple):
         return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-class CascadeSearch:
+class NativeEngine:
     """Runs a native cascade. It holds nothing that changes, so threads may share it."""
 
-    def __init__(self, cascade: Cascade) -> None:
+    def __init__(self, cascade: Cascade, class_name: str = "object") -> None:
         self.cascade = cascade
-        self.point_count = len(cascade.landmarker.close_ups) if cascade.landmarker else 0
+        count = len(cascade.landmarker.close_ups) if cascade.landmarker else 0
+        names = tuple(f"point_{number + 1}" for number in range(count))
+        if class_name == "face":
+            names = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+        self.description = Description((class_name,), names)
         self._fronts = {
             name: lay_out_front(cascade.front, preset.rejection)
             for name, preset in cascade.presets.items()
@@ -60,16 +64,9 @@ class CascadeSearch:
     def default_threshold(self, preset: str) -> float:
         return self.cascade.presets[preset].threshold
 
-    def find(
-        self,
-        grey: Pixels,
-        preset: str,
-        min_size: float,
-        max_size: float | None,
-        threshold: float,
-        threads: int,
-    ) -> Detections:
-        octaves = build_octaves([grey])
+    def find(self, image: Pixels, query: Query) -> Detections:
+        preset, min_size, max_size, threshold, threads = query
+        octaves = build_octaves([image])
         levels = self.levels(octaves, 0, preset, min_size, max_size, threads)
         parts = map_threads(
             lambda part: self.scan(part, 0, preset), _share_out(levels, threads), threads
@@ -85,7 +82,8 @@ class CascadeSearch:
         order = order[wanted[order]]
         poses = poses[order]
         points = self._find_points(octaves, poses, threads) if self._find_points else None
-        return Detections(boxes_of(poses), scores[order], points)
+        labels = np.full(len(poses), self.description.class_names[0])
+        return Detections(boxes_of(poses), scores[order], points, labels)
 
     def levels(
         self,
@@ -138,11 +136,12 @@ class CascadeSearch:
             apply_moves(candidates.poses, results.take(passed, axis=0), views)
         return candidates
 
-    def attention(self, grey: Pixels, preset: str, min_size: float, threads: int) -> Floats:
+    def attention(self, image: Pixels, query: Query) -> Floats:
         """For each pixel, the share of the front that the best window centred there passed."""
-        levels = self.levels(build_octaves([grey]), 0, preset, min_size, threads=threads)
+        preset, min_size, _, _, threads = query
+        levels = self.levels(build_octaves([image]), 0, preset, min_size, threads=threads)
         poses, checks = self._windows(levels, preset, peaks=False, rejected=True)
-        height, width = grey.shape
+        height, width = image.shape
         # Cells as wide as the finest level's step, so that each holds a window's centre.
         step = max(3 * min_size / self.cascade.front.window.object_height, 1)
         heat = np.zeros((max(round(height / step), 1), max(round(width / step), 1)), np.float32)

@@ -11,8 +11,8 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.errors import ModelError
-from haarcade.kernels.window import Window
-from haarcade.models.cascade import Cascade, Forest, Landmarker, Preset, Stage, require
+from haarcade.native.kernels.window import Window
+from haarcade.native.model import Cascade, Forest, Landmarker, Preset, Stage, require
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 256 * 2**20

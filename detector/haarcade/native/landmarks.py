@@ -3,11 +3,11 @@
 import numpy as np
 
 from haarcade.arrays import Array, Floats
-from haarcade.detection.predictor import Predictor
-from haarcade.kernels.patches import Octaves
-from haarcade.kernels.stage import MOVE_SIZE, apply_moves, locate_points
-from haarcade.kernels.window import MIRROR, X, Y
-from haarcade.models.cascade import Landmarker, Stage
+from haarcade.native.kernels.patches import Octaves
+from haarcade.native.kernels.stage import MOVE_SIZE, apply_moves, locate_points
+from haarcade.native.kernels.window import MIRROR, X, Y
+from haarcade.native.model import Landmarker, Stage
+from haarcade.native.predictor import Predictor
 
 _WORTH_SHARING = 128
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import LANES
-from haarcade.kernels.patches import CELL_STEP
-from haarcade.kernels.scan import Front
-from haarcade.kernels.stage import Forests
-from haarcade.kernels.tile import PLANE_STRIDE
-from haarcade.kernels.window import Window
-from haarcade.models.cascade import (
+from haarcade.native.kernels.channels import LANES
+from haarcade.native.kernels.patches import CELL_STEP
+from haarcade.native.kernels.scan import Front
+from haarcade.native.kernels.stage import Forests
+from haarcade.native.kernels.tile import PLANE_STRIDE
+from haarcade.native.kernels.window import Window
+from haarcade.native.model import (
     CHANNEL_A,
     CHANNEL_B,
     COLUMNS,

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
+from haarcade.engine import PRESETS
 from haarcade.errors import ModelError
-from haarcade.kernels.channels import CHANNELS, MAX_AREA
-from haarcade.kernels.scan import MAX_FRONT_LEAF, TREES_A_CHECK
-from haarcade.kernels.stage import MOVE_SIZE
-from haarcade.kernels.tile import KEPT_ROWS, MAX_FRONT_CELLS
-from haarcade.kernels.trees import DEPTH, LEAVES
-from haarcade.kernels.window import Window
+from haarcade.native.kernels.channels import CHANNELS, MAX_AREA
+from haarcade.native.kernels.scan import MAX_FRONT_LEAF, TREES_A_CHECK
+from haarcade.native.kernels.stage import MOVE_SIZE
+from haarcade.native.kernels.tile import KEPT_ROWS, MAX_FRONT_CELLS
+from haarcade.native.kernels.trees import DEPTH, LEAVES
+from haarcade.native.kernels.window import Window
 
-PRESETS = ("fast", "default", "thorough")
 MAX_CELLS = 64
 MAX_TREES = 30_000
 MAX_STAGES = 16

@@ -3,11 +3,11 @@
 import numpy as np
 
 from haarcade.arrays import Floats
-from haarcade.kernels.channels import LANES
-from haarcade.kernels.patches import Octaves
-from haarcade.kernels.stage import predict
-from haarcade.models.cascade import Stage
-from haarcade.models.layout import lay_out_forests
+from haarcade.native.kernels.channels import LANES
+from haarcade.native.kernels.patches import Octaves
+from haarcade.native.kernels.stage import predict
+from haarcade.native.layout import lay_out_forests
+from haarcade.native.model import Stage
 from haarcade.threads import map_threads
 
 _MOST_BLOCKS_A_JOB = 4

@@ -9,9 +9,9 @@ import numpy as np
 
 from haarcade.arrays import Array, Pixels
 from haarcade.errors import ImageError
-from haarcade.kernels.patches import MAX_STEP, Octaves
-from haarcade.kernels.tile import TILE_COLUMNS, TILE_ROWS
-from haarcade.kernels.window import Window
+from haarcade.native.kernels.patches import MAX_STEP, Octaves
+from haarcade.native.kernels.tile import TILE_COLUMNS, TILE_ROWS
+from haarcade.native.kernels.window import Window
 from haarcade.threads import map_threads
 
 MAX_SIDE = 65_535

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Pixels
-from haarcade.detection.detector import SMALLEST_SIZE, Detector
+from haarcade.detector import SMALLEST_SIZE, Detector
 from haarcade.errors import ModelError, UsageError
 from haarcade.media.images import ImageInput, to_grey
+from haarcade.opencv.engine import OpenCVEngine
 from haarcade.opencv.grouping import Clusters, Column, as_column, group
 from haarcade.opencv.pyramid import Size, plan_levels
 from haarcade.opencv.scanner import Scanner
-from haarcade.opencv.search import XmlSearch
 from haarcade.threads import MAX_THREADS
 
 _Image = ImageInput | cv2.UMat | None
@@ -126,7 +126,7 @@ class CascadeClassifier:
 
 def _open(filename: str | os.PathLike[str]) -> Scanner | Detector:
     detector = Detector(filename)
-    return detector.search.scanner if isinstance(detector.search, XmlSearch) else detector
+    return detector.engine.scanner if isinstance(detector.engine, OpenCVEngine) else detector
 
 
 def _size(size: _Size, name: str) -> Size:

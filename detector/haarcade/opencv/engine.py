@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Floats, Pixels
-from haarcade.detection.detections import Detections
+from haarcade.detections import UNNAMED, Detections
+from haarcade.engine import Description, PresetName, Query
 from haarcade.opencv.grouping import DEFAULT_EPS, cluster
 from haarcade.opencv.pyramid import Levels, plan_levels
 from haarcade.opencv.scanner import load_scanner
@@ -14,33 +15,29 @@ SCALE_FACTORS = {"fast": 1.2, "default": 1.1, "thorough": 1.05}
 EVEN_COUNT = 4
 
 
-class XmlSearch:
-    point_count = 0
+class OpenCVEngine:
+    description = Description((UNNAMED,))
 
     def __init__(self, content: bytes, name: str) -> None:
         self.scanner = load_scanner(content, name)
-        self.threshold = self.scanner.threshold
 
-    def find(
-        self,
-        grey: Pixels,
-        preset: str,
-        min_size: float,
-        max_size: float | None,
-        threshold: float,
-        threads: int,
-    ) -> Detections:
-        windows = self.scanner.scan(grey, self._levels(grey, preset, min_size, max_size), threads)
-        found = cluster(windows.boxes, windows.sums, 0, DEFAULT_EPS).clip(*grey.shape[::-1])
+    def default_threshold(self, preset: PresetName) -> float:
+        return self.scanner.threshold
+
+    def find(self, image: Pixels, query: Query) -> Detections:
+        preset, min_size, max_size, threshold, threads = query
+        windows = self.scanner.scan(image, self._levels(image, preset, min_size, max_size), threads)
+        found = cluster(windows.boxes, windows.sums, 0, DEFAULT_EPS).clip(*image.shape[::-1])
         scores = (found.counts / (found.counts + EVEN_COUNT)).astype(np.float32)
         order = np.lexsort((-found.weights, -scores))
         return Detections(found.boxes.astype(np.float32), scores)[order[scores[order] >= threshold]]
 
-    def attention(self, grey: Pixels, preset: str, min_size: float, threads: int) -> Floats:
+    def attention(self, image: Pixels, query: Query) -> Floats:
         """For each pixel, the largest share of the stages that a window centred there passed."""
-        levels = self._levels(grey, preset, min_size, None)
-        heat = np.zeros(grey.shape, np.float32)
-        maps = self.scanner.depths(grey, levels, threads)
+        preset, min_size, _, _, threads = query
+        levels = self._levels(image, preset, min_size, None)
+        heat = np.zeros(image.shape, np.float32)
+        maps = self.scanner.depths(image, levels, threads)
         for depths, scale, step in zip(maps, levels.scale, levels.step, strict=True):
             left, top = (max(round((side - step) / 2 * scale), 0) for side in self.scanner.window)
             rows, columns = (round(side * step * scale) for side in depths.shape)
@@ -50,8 +47,10 @@ class XmlSearch:
                 np.maximum(area, spread, out=area)
         return heat
 
-    def _levels(self, grey: Pixels, preset: str, min_size: float, max_size: float | None) -> Levels:
-        height, width = grey.shape
+    def _levels(
+        self, image: Pixels, preset: str, min_size: float, max_size: float | None
+    ) -> Levels:
+        height, width = image.shape
         levels = plan_levels((width, height), self.scanner.window, SCALE_FACTORS[preset])
         heights = np.rint(levels.scale * np.float32(self.scanner.window[1]))
         wanted = heights[(heights >= min_size) & (heights <= (max_size or height))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.errors import UsageError
-from haarcade.kernels.opencv_grouping import link_similar, mark_enclosed, place_keys
+from haarcade.opencv.kernels.grouping import link_similar, mark_enclosed, place_keys
 
 DEFAULT_EPS = 0.2
 MAX_EPS = 1e6

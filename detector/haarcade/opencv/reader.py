@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from haarcade.errors import ModelError
-from haarcade.opencv.cascade import CODE_WORDS, Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import CODE_WORDS, Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
 
 MAX_BYTES = 32 << 20
 MAX_TAGS = 1_000_000

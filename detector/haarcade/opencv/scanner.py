@@ -7,16 +7,16 @@ import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
 from haarcade.errors import ImageError
-from haarcade.kernels.opencv_scan import TILE_HEIGHT, TILE_WIDTH, Scratch, scan_bands
-from haarcade.kernels.opencv_stage import LANES
-from haarcade.kernels.opencv_tile import RUN, Rows
-from haarcade.opencv.cascade import MAX_WINDOW, Cascade
+from haarcade.opencv.kernels.scan import TILE_HEIGHT, TILE_WIDTH, Scratch, scan_bands
+from haarcade.opencv.kernels.stage import LANES
+from haarcade.opencv.kernels.tile import RUN, Rows
+from haarcade.opencv.model import MAX_WINDOW, Cascade
 from haarcade.opencv.pyramid import Levels
 from haarcade.opencv.reader import read_cascade
 from haarcade.opencv.tables import build_tables
+from haarcade.simd.storage import aligned_empty
 from haarcade.threads import map_threads
 
-_CACHE_LINE = 64
 # Fewer windows are not worth waking a thread, and longer calls would hold up Ctrl-C.
 _WINDOWS_PER_THREAD = 20_000
 _PIXELS_PER_CALL = 20_000_000
@@ -96,14 +96,16 @@ class Scanner:
         rows = Rows(
             blended=np.empty(grey.shape[1] + RUN, np.uint16),
             taps=np.empty((2, layout.pitch), np.int32),
-            above=_aligned(4 * (layout.pitch + TILE_HEIGHT + MAX_WINDOW), np.int32).reshape(4, -1),
+            above=aligned_empty(4 * (layout.pitch + TILE_HEIGHT + MAX_WINDOW), np.int32).reshape(
+                4, -1
+            ),
         )
         scratch = Scratch(
-            planes=_aligned(layout.planes * layout.plane, np.int32),
-            factors=_aligned(layout.plane, np.float32),
+            planes=aligned_empty(layout.planes * layout.plane, np.int32),
+            factors=aligned_empty(layout.plane, np.float32),
             last_sums=np.empty(layout.plane),
             blocks=np.empty(TILE_HEIGHT * TILE_WIDTH // LANES, np.int64),
-            copy=_aligned(int(self._packing.run_places.max()) + LANES, np.int32),
+            copy=aligned_empty(int(self._packing.run_places.max()) + LANES, np.int32),
             members=np.zeros(LANES, np.int32),
             ways=np.empty(2 * len(nodes.ways_in) + 1, np.uint16),
             skips=np.empty(TILE_HEIGHT, np.int64),
@@ -125,10 +127,3 @@ def _checked(grey: Pixels) -> Pixels:
     view = np.ascontiguousarray(grey).view()
     view.flags.writeable = False
     return view
-
-
-def _aligned(length: int, dtype: type[np.generic]) -> Array:
-    """An array that starts a cache line, so that a whole vector is one access."""
-    spare: Array = np.empty(length + _CACHE_LINE, dtype)
-    start = -spare.__array_interface__["data"][0] % _CACHE_LINE // spare.itemsize
-    return spare[start : start + length]

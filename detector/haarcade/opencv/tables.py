@@ -3,8 +3,8 @@
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.opencv_scan import TILE_HEIGHT, TILE_WIDTH, Packing
-from haarcade.kernels.opencv_stage import (
+from haarcade.opencv.kernels.scan import TILE_HEIGHT, TILE_WIDTH, Packing
+from haarcade.opencv.kernels.stage import (
     CORNERS,
     LANES,
     ROOT,
@@ -13,8 +13,8 @@ from haarcade.kernels.opencv_stage import (
     TWO_RECTANGLES,
     Nodes,
 )
-from haarcade.kernels.opencv_tile import RUN, SQUARES, SUMS, TILTED, Layout
-from haarcade.opencv.cascade import Cascade, HaarSplit, LbpSplit, Node, Rectangle
+from haarcade.opencv.kernels.tile import RUN, SQUARES, SUMS, TILTED, Layout
+from haarcade.opencv.model import Cascade, HaarSplit, LbpSplit, Node, Rectangle
 
 _STAGE_SLACK = np.float32(1e-5)
 # Orders of a rectangle's corners that give the same sum, each with another edge first.

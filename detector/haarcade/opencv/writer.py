@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from haarcade.opencv.cascade import Cascade, HaarSplit, Node, Rectangle
+from haarcade.opencv.model import Cascade, HaarSplit, Node, Rectangle
 
 _Features = dict[tuple[tuple[Rectangle, ...], bool], int]
 

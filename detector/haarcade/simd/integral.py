@@ -1,8 +1,8 @@
 """Integral images, built a vector at a time. Sums wrap, and differences of them are still right."""
 
 from haarcade.arrays import Array
-from haarcade.kernels.compiler import inlined
-from haarcade.kernels.lanes import Vector, running_sum, spread_last, store
+from haarcade.simd.compiler import inlined
+from haarcade.simd.lanes import Vector, running_sum, spread_last, store
 
 
 @inlined

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from haarcade.kernels.lanes import vector_bits
+from haarcade.simd.lanes import vector_bits
 
 _I32 = ir.IntType(32)
 _BYTES = ir.VectorType(ir.IntType(8), 32)

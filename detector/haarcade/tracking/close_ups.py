@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Floats, Pixels
-from haarcade.detection.detections import Detections
-from haarcade.detection.detector import Detector
-from haarcade.detection.search import SIZE_TOLERANCE
+from haarcade.boxes import share_of_smaller, suppress
+from haarcade.detections import Detections
+from haarcade.detector import Detector
+from haarcade.engine import SIZE_TOLERANCE
 
 # A box's height on the sheet: more than the finest stage of a cascade reads.
 HEIGHT = 64
@@ -21,7 +22,7 @@ MARGIN = 24
 SIZE_RATIO = 1.4
 TILES_ACROSS = 32
 # Boxes that share this much of the smaller one are one object.
-SAME_OBJECT = 0.5
+SAME_SHARE = 0.5
 
 
 def look_closely(detector: Detector, grey: Pixels, boxes: Floats, threshold: float) -> Detections:
@@ -60,7 +61,10 @@ def look_closely(detector: Detector, grey: Pixels, boxes: Floats, threshold: flo
     )
     wanted = valid.all(axis=1) & (placed[:, 3] >= detector.min_size / SIZE_TOLERANCE)
     rows = np.flatnonzero(wanted)
-    return Detections(placed, found.scores, points)[rows[_distinct(placed[rows])]]
+    # Neighbouring tiles can hold the same object.
+    return Detections(placed, found.scores, points, found.labels)[
+        rows[suppress(placed[rows], share_of_smaller, SAME_SHARE)]
+    ]
 
 
 def cut_out(grey: Pixels, corner: list[int], span: list[int], size: list[int]) -> Pixels:
@@ -81,26 +85,6 @@ def cut_out(grey: Pixels, corner: list[int], span: list[int], size: list[int]) -
 
 
 def nothing(detector: Detector) -> Detections:
-    points = np.empty((0, detector.point_count, 2), np.float32) if detector.point_count else None
+    count = len(detector.landmark_names)
+    points = np.empty((0, count, 2), np.float32) if count else None
     return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32), points)
-
-
-def overlaps(first: Floats, second: Floats) -> Floats:
-    """N×M: the share of the smaller box that lies within the other."""
-    a, b = first[:, None], second[None]
-    ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-    common = np.maximum(ends - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=2)
-    shares: Floats = common / np.minimum(a[..., 2] * a[..., 3], b[..., 2] * b[..., 3])
-    return shares
-
-
-def _distinct(boxes: Floats) -> list[int]:
-    """Neighbouring tiles can hold the same object. Keep its first, and so its best, box."""
-    if len(boxes) < 2:
-        return list(range(len(boxes)))
-    same = overlaps(boxes, boxes) > SAME_OBJECT
-    kept: list[int] = []
-    for row in range(len(boxes)):
-        if not same[row, kept].any():
-            kept.append(row)
-    return kept

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
-from haarcade.detection.detections import Detections
-from haarcade.detection.detector import Detector
+from haarcade.detections import Detections
+from haarcade.detector import Detector
 from haarcade.media.images import to_grey
 from haarcade.tracking import motion
 from haarcade.tracking.close_ups import look_closely, nothing

@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Floats, Pixels
-from haarcade.detection.detector import Detector
+from haarcade.detector import Detector
+from haarcade.engine import PresetName
 
 STRIPS = 3
 PERIOD = STRIPS + 1
 # The sweep only proposes places for a close look, so it can be quick and lenient.
-QUICKER = {"thorough": "default", "default": "fast", "fast": "fast"}
+QUICKER: dict[PresetName, PresetName] = {"thorough": "default", "default": "fast", "fast": "fast"}
 # The mean of a cell must move by this many grey levels. Sensor noise averages out well below it.
 CHANGE = 6
 # Every so many frames a part is searched whether or not it changed, with the detector's own

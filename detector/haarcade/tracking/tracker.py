@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from haarcade.arrays import Floats
-from haarcade.detection.detections import Detection, Detections
+from haarcade.detections import Detection, Detections
 
 # Distances are in object heights; see `distances`.
 FARTHEST_MATCH = 1.0

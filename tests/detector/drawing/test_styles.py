@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from haarcade.detection.detections import Detection, Detections
+from haarcade.detections import Detection, Detections
 from haarcade.drawing.crops import crop
 from haarcade.drawing.styles import REDACTING_STYLES, STYLES, draw
 from haarcade.errors import UsageError

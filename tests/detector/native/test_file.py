@@ -6,7 +6,7 @@ import pytest
 
 from haarcade import Detector
 from haarcade.errors import ModelError
-from haarcade.models.storage import dump_cascade, load_cascade
+from haarcade.native.file import dump_cascade, load_cascade
 from native_reference import random_cascade, textured
 
 FRONT = "cascade.front.views.0"

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from haarcade.kernels.scan import scan_tiles
-from haarcade.kernels.tile import TILE_COLUMNS
-from haarcade.models.layout import lay_out_front
+from haarcade.native.kernels.scan import scan_tiles
+from haarcade.native.kernels.tile import TILE_COLUMNS
+from haarcade.native.layout import lay_out_front
 from native_reference import leaves_reached, random_cascade, textured, window_pixels
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from haarcade.detection.pyramid import build_octaves
-from haarcade.kernels.merge import merge
-from haarcade.kernels.stage import apply_moves, locate_points, predict
-from haarcade.models.layout import lay_out_forests
+from haarcade.native.kernels.merge import merge
+from haarcade.native.kernels.stage import apply_moves, locate_points, predict
+from haarcade.native.layout import lay_out_forests
+from haarcade.native.pyramid import build_octaves
 from haarcade_training.native.mining import patches_at
 from native_reference import leaves_reached, random_forest, random_window, textured
 

@@ -3,7 +3,7 @@ import pytest
 
 from haarcade.errors import ModelError
 from haarcade.opencv import reader
-from haarcade.opencv.cascade import Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
 from haarcade.opencv.reader import read_cascade
 from random_cascades import KINDS, random_cascade, to_xml
 

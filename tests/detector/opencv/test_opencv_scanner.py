@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from haarcade.errors import ImageError, UsageError
-from haarcade.opencv.cascade import Node
+from haarcade.opencv.model import Node
 from haarcade.opencv.pyramid import plan_levels
 from haarcade.opencv.scanner import Scanner
 from random_cascades import KINDS, random_cascade, random_image, slow_scan

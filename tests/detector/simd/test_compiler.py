@@ -5,7 +5,7 @@ import sys
 import pytest
 
 KERNEL = """
-from haarcade.kernels.compiler import kernel
+from haarcade.simd.compiler import kernel
 from haarcade_part.value import VALUE
 
 @kernel

@@ -1,9 +1,9 @@
 import numpy as np
 
-from haarcade.kernels import lanes
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.integral import extend_integral
-from haarcade.kernels.lookup import lookup
+from haarcade.simd import lanes
+from haarcade.simd.compiler import inlined, kernel
+from haarcade.simd.integral import extend_integral
+from haarcade.simd.lookup import lookup
 
 
 @inlined

@@ -1,6 +1,6 @@
 import numpy as np
 
-from haarcade.detection.detections import Detections
+from haarcade.detections import Detections
 from haarcade.tracking.tracker import Tracker
 
 

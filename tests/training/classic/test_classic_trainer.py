@@ -4,17 +4,18 @@ import cv2
 import numpy as np
 import pytest
 
+from haarcade.boxes import iou
+from haarcade.engine import Query
 from haarcade.errors import HaarcadeError, UsageError
+from haarcade.opencv.engine import OpenCVEngine
 from haarcade.opencv.pyramid import plan_levels
 from haarcade.opencv.reader import read_cascade
 from haarcade.opencv.scanner import Scanner
-from haarcade.opencv.search import XmlSearch
 from haarcade_training.classic.mining import Negatives
 from haarcade_training.classic.positives import cut_positives
 from haarcade_training.classic.responses import passes
 from haarcade_training.classic.trainer import ClassicTrainer
 from haarcade_training.datasets.photo import Photo, as_crop
-from haarcade_training.evaluation.matching import box_overlaps
 
 QUICK = ClassicTrainer(stages=4, positive_samples=300, negative_samples=300, mirror=False)
 
@@ -63,11 +64,13 @@ def snapshots():
 
 def test_fifty_objects_give_a_model_that_finds_unseen_ones():
     last = grow(replace(QUICK, stages=12, positive_samples=1000, negative_samples=600))[-1]
-    search = XmlSearch(last.model, "model")
+    search = OpenCVEngine(last.model, "model")
     hits = false_alarms = 0
     for photo in map(scene, range(100, 140)):
-        found = search.find(photo.load(), "default", 24, None, search.threshold, 1).boxes
-        is_hit = box_overlaps(found, photo.boxes)[:, 0] > 0.5
+        found = search.find(
+            photo.load(), Query("default", 24, None, search.default_threshold("default"), 1)
+        ).boxes
+        is_hit = iou(found, photo.boxes)[:, 0] > 0.5
         hits, false_alarms = hits + is_hit.any(), false_alarms + (~is_hit).sum()
     assert hits >= 36
     assert false_alarms <= 4

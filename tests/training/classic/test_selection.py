@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from haarcade import Detector
-from haarcade.opencv.cascade import Cascade, HaarSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import Cascade, HaarSplit, Node, Rectangle, Stage
+from haarcade.opencv.writer import cascade_xml
 from haarcade_training.classic.selection import choose_on
-from haarcade_training.classic.writer import cascade_xml
 from haarcade_training.datasets.photo import Photo
 
 SPOT = HaarSplit([Rectangle(0, 0, 12, 12, -1.0), Rectangle(3, 3, 6, 6, 4.0)], 1.6)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from haarcade.kernels.window import Window
-from haarcade.models.cascade import Forest
+from haarcade.native.kernels.window import Window
+from haarcade.native.model import Forest
 from haarcade_training.boosting import Tree
 from haarcade_training.native.features import draw_features, measure
 from haarcade_training.native.forests import Examples, Forester

@@ -4,7 +4,7 @@ import pytest
 
 from haarcade import Detector
 from haarcade.errors import HaarcadeError, UsageError
-from haarcade.models.storage import load_cascade
+from haarcade.native.file import load_cascade
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.evaluation.matching import HIT, match
 from haarcade_training.native.shapes import learn_shape

@@ -8,10 +8,11 @@ import numpy as np
 
 from haarcade.arrays import Array, Pixels
 from haarcade.errors import UsageError
+from haarcade.simd.storage import aligned_zeros
 from haarcade.threads import map_threads, thread_count
 from haarcade_training.boosting import histograms
 from haarcade_training.boosting.binning import Binned, Features, quantise
-from haarcade_training.boosting.histograms import LANES, ClassSamples, TargetSamples, zero_vectors
+from haarcade_training.boosting.histograms import LANES, ClassSamples, TargetSamples
 from haarcade_training.boosting.tree import MAX_DEPTH
 
 _TOTAL_WEIGHT = 2**30
@@ -82,7 +83,8 @@ class Grower:
     def split_targets(self, targets: Array, weights: Array) -> Splits:
         rows = np.flatnonzero(weights).astype(np.uint32)
         firsts = range(0, targets.shape[1], LANES - 1)
-        tables = zero_vectors(len(firsts) * len(targets)).reshape(len(firsts), -1, LANES)
+        tables = aligned_zeros(len(firsts) * len(targets) * LANES, np.float32)
+        tables = tables.reshape(len(firsts), -1, LANES)
         tables[:, :, 0] = weights
         # In any units, the squares of sums must neither overflow nor vanish in float32.
         scale = weights / (max(targets.max(), -targets.min()) or 1.0)

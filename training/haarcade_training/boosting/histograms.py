@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import load, store
+from haarcade.simd.compiler import inlined, kernel
+from haarcade.simd.lanes import load, store
+from haarcade.simd.storage import aligned_zeros
 
 GROUP = 4
 """Features summed in one pass, which share the loads of each sample's weight and leaf."""
@@ -36,14 +37,6 @@ class TargetSamples(NamedTuple):
     tables: Floats
     """[blocks, samples, LANES]: the weight, then as many weighted targets as fit."""
     smoothing: float
-
-
-@kernel
-def zero_vectors(count: int) -> Floats:
-    """Flat, and starting on a cache line, so that no vector straddles two."""
-    space = np.zeros((count + 1) * LANES, np.float32)
-    start = -(np.int64(space.ctypes.data) // 4) % LANES
-    return space[start : start + count * LANES]
 
 
 @kernel
@@ -139,7 +132,7 @@ def rate_target_splits(
     codes: Pixels, features: Array, samples: TargetSamples, gains: Floats
 ) -> None:
     """Add to `gains`, [features, bins], how far each split lowers the squared error."""
-    sums = zero_vectors(GROUP * ROW)
+    sums = aligned_zeros(GROUP * ROW * LANES, np.float32)
     for first in range(0, len(features), GROUP):
         group = _group(codes, features, first)
         for leaf in range(len(samples.leaf_starts) - 1):

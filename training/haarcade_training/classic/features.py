@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.opencv.cascade import MAX_RECTANGLES, HaarSplit, Rectangle
+from haarcade.opencv.model import MAX_RECTANGLES, HaarSplit, Rectangle
 
 
 class Shape(NamedTuple):

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Pixels
-from haarcade.opencv.cascade import Cascade, HaarSplit, Node, Rectangle, Stage
+from haarcade.boxes import iou
+from haarcade.opencv.model import Cascade, HaarSplit, Node, Rectangle, Stage
 from haarcade.opencv.pyramid import Levels, plan_levels
 from haarcade.opencv.scanner import Scanner
 from haarcade.threads import map_threads
 from haarcade_training.classic.responses import passes
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.evaluation.matching import box_overlaps
 
 _TURNS = 8
 """A background is still one when flipped or transposed, so each photo gives this many views."""
@@ -154,7 +154,7 @@ def _is_background(windows: Array, objects: Array, ignored: Array) -> Array:
     clear = np.ones(len(windows), bool)
     areas = windows[:, 2] * windows[:, 3].astype(np.float64)
     for box, is_ignored in zip(objects, ignored, strict=True):
-        overlap = box_overlaps(windows, box[None])[:, 0]
+        overlap = iou(windows, box[None])[:, 0]
         if is_ignored:
             overlap = overlap * (areas + box[2] * box[3]) / (1 + overlap) / areas
         clear &= overlap <= _MOST_OVERLAP

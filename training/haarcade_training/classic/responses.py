@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.opencv.cascade import MAX_RECTANGLES, HaarSplit, Node, Stage
+from haarcade.opencv.model import MAX_RECTANGLES, HaarSplit, Node, Stage
+from haarcade.simd.compiler import inlined, kernel
 from haarcade.threads import map_threads
 from haarcade_training.boosting.binning import Binned
 from haarcade_training.classic.features import HaarFeatures

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from haarcade.detection.detector import Detector
-from haarcade.opencv.cascade import Cascade
-from haarcade_training.classic.writer import cascade_xml
+from haarcade.detector import Detector
+from haarcade.opencv.model import Cascade
+from haarcade.opencv.writer import cascade_xml
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.evaluation.scanning import scan, smallest_height
 from haarcade_training.evaluation.scoring import Evaluation

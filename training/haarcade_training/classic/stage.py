@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from haarcade.arrays import Array, Pixels
-from haarcade.opencv.cascade import Node, Stage
+from haarcade.opencv.model import Node, Stage
 from haarcade_training.boosting import AdaBoost, Tree
 from haarcade_training.classic.features import HaarFeatures
 from haarcade_training.classic.responses import Ranges, feature_codes, stage_sums

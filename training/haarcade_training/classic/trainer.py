@@ -7,8 +7,9 @@ import numpy as np
 
 from haarcade.arrays import Pixels
 from haarcade.errors import HaarcadeError, UsageError
-from haarcade.opencv.cascade import Cascade, HaarSplit, Stage
+from haarcade.opencv.model import Cascade, HaarSplit, Stage
 from haarcade.opencv.reader import read_cascade
+from haarcade.opencv.writer import cascade_xml
 from haarcade_training.boosting import AdaBoost
 from haarcade_training.boosting.adaboost import VARIANTS
 from haarcade_training.classic.features import FEATURE_SETS, draw_features
@@ -17,7 +18,6 @@ from haarcade_training.classic.positives import cut_positives
 from haarcade_training.classic.responses import passes
 from haarcade_training.classic.selection import choose_on
 from haarcade_training.classic.stage import train_stage
-from haarcade_training.classic.writer import cascade_xml
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.rounds import Rectangle, Round, Snapshot, Status
 

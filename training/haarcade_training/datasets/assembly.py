@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.media.images import image_size, read_grey
+from haarcade.media.images import image_size, read_grey, read_image
 from haarcade_training.datasets.finding import ImageFinder
 from haarcade_training.datasets.labels import Entry, Mark
 from haarcade_training.datasets.photo import Photo
@@ -53,6 +53,7 @@ def assemble(
                 _ellipses(kept),
                 image,
                 np.array([mark.rough_points for mark in kept], bool),
+                partial(read_image, image),
             )
             photos.append(photo)
     return sorted(photos, key=lambda photo: photo.name)

@@ -32,6 +32,16 @@ class Photo:
     """The image's file, if it has one of its own."""
     rough_points: NDArray[np.bool_] | None = None
     """N: the points are model-labelled, and so count for less than those placed by people."""
+    load_colour: Callable[[], Pixels] | None = None
+    """Read the image in BGR. None where it is known to have no colour."""
+    labels: NDArray[np.str_] | None = None
+    """N: each box's class. None where the set names no classes."""
+    point_names: tuple[str, ...] = ()
+    """P, where the set names its points."""
+
+    def pixels(self, colour: bool = True) -> Pixels:
+        """The image in BGR if that is wanted and it has colour, else in grey."""
+        return self.load_colour() if colour and self.load_colour else self.load()
 
     @property
     def object_count(self) -> int:

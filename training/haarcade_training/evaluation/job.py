@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from haarcade.detection.detector import Detector
+from haarcade.detector import Detector
+from haarcade.engine import PresetName
 from haarcade.errors import UsageError
 from haarcade.threads import thread_count
 from haarcade_training.datasets.problems import Problems
@@ -30,7 +31,7 @@ def compare(
     backgrounds: PathLike | Iterable[PathLike] = (),
     label: str | None = None,
     images: PathLike | None = None,
-    preset: str = "default",
+    preset: PresetName = "default",
     min_size: int = 24,
     threshold: float | None = None,
     overlap: float = LEAST_OVERLAP,

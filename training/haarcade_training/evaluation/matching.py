@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
+from haarcade.boxes import iou
 from haarcade_training.datasets.photo import Photo
 
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
@@ -28,7 +29,7 @@ def match(
 
     Any other detection is a false alarm, unless it lies on an ignored box.
     """
-    overlaps = box_overlaps(boxes, photo.boxes)
+    overlaps = iou(boxes, photo.boxes)
     if photo.ellipses is not None:
         for column in np.flatnonzero(np.isfinite(photo.ellipses[:, 0])):
             overlaps[:, column] = ellipse_overlaps(boxes, photo.ellipses[column], photo.size)
@@ -43,16 +44,6 @@ def match(
             outcomes[row], objects[row] = HIT, column
             overlaps[:, column] = 0
     return Matches(outcomes, objects)
-
-
-def box_overlaps(first: Array, second: Array) -> Array:
-    """Return the intersection over union of each pair, a row for each of `first`."""
-    a, b = first.astype(np.float64)[:, None], second.astype(np.float64)[None]
-    near = np.maximum(a[..., :2], b[..., :2])
-    far = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-    shared = (far - near).clip(0).prod(axis=-1)
-    union = a[..., 2:].prod(axis=-1) + b[..., 2:].prod(axis=-1) - shared
-    return np.asarray(shared / np.maximum(union, 1e-9))
 
 
 def ellipse_overlaps(boxes: Array, ellipse: Array, size: tuple[int, int]) -> Array:
@@ -93,7 +84,7 @@ def fit_convention(results: Iterable[tuple[Array, Array, Photo]]) -> Convention:
     differences = []
     for boxes, scores, photo in results:
         objects = photo.boxes[~photo.ignored]
-        near = box_overlaps(boxes, objects) > _NEARBY_OVERLAP
+        near = iou(boxes, objects) > _NEARBY_OVERLAP
         if near.any():
             seen = near.any(axis=0)
             found = boxes[np.where(near, scores[:, None], -np.inf).argmax(axis=0)[seen]]

@@ -6,8 +6,8 @@ from itertools import count
 import numpy as np
 
 from haarcade.arrays import Pixels
-from haarcade.detection.detections import Detections
-from haarcade.detection.detector import Detector
+from haarcade.detections import Detections
+from haarcade.detector import Detector
 from haarcade.threads import map_threads
 from haarcade_training.datasets.patches import resize
 from haarcade_training.datasets.photo import Photo

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.detection.detections import Detections
+from haarcade.detections import Detections
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.evaluation.matching import (
     FALSE_ALARM,

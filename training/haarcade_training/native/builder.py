@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array, Floats
-from haarcade.detection.search import CascadeSearch
 from haarcade.errors import HaarcadeError
-from haarcade.kernels.scan import TREES_A_CHECK
-from haarcade.kernels.trees import DEPTH, LEAVES
-from haarcade.kernels.window import IMAGE, Window
-from haarcade.models.cascade import FEATURE_SIZE, Cascade, Forest, Stage
+from haarcade.native.engine import NativeEngine
+from haarcade.native.kernels.scan import TREES_A_CHECK
+from haarcade.native.kernels.trees import DEPTH, LEAVES
+from haarcade.native.kernels.window import IMAGE, Window
+from haarcade.native.model import FEATURE_SIZE, Cascade, Forest, Stage
 from haarcade.threads import map_threads
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.calibration import Batch, calibrate_front, open_presets
@@ -123,7 +123,7 @@ class Builder:
         return Cascade(self.plan.aspect, front, (), open_presets(front, ()))
 
     def miner(self, cascade: Cascade, side: Side) -> Miner:
-        return Miner(CascadeSearch(cascade), *side, self.random, self.threads)
+        return Miner(NativeEngine(cascade), *side, self.random, self.threads)
 
     def _progress(self, activity: str, start: float, length: float, share: float) -> None:
         self.report(activity, start + length * min(share, 1))

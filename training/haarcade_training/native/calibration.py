@@ -11,18 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array, Floats
-from haarcade.detection.pyramid import build_octaves
-from haarcade.detection.search import Candidates, CascadeSearch, boxes_of, probabilities, weigh
-from haarcade.kernels.patches import Octaves
-from haarcade.kernels.scan import TREES_A_CHECK
-from haarcade.kernels.stage import predict
-from haarcade.kernels.window import HEIGHT, X, Y
-from haarcade.models.cascade import Cascade, Forest, Preset, Stage, evidence_size
-from haarcade.models.layout import lay_out_forests
+from haarcade.boxes import iou
+from haarcade.native.engine import Candidates, NativeEngine, boxes_of, probabilities, weigh
+from haarcade.native.kernels.patches import Octaves
+from haarcade.native.kernels.scan import TREES_A_CHECK
+from haarcade.native.kernels.stage import predict
+from haarcade.native.kernels.window import HEIGHT, X, Y
+from haarcade.native.layout import lay_out_forests
+from haarcade.native.model import Cascade, Forest, Preset, Stage, evidence_size
+from haarcade.native.pyramid import build_octaves
 from haarcade.threads import map_threads
 from haarcade_training.boosting import Stacking
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.evaluation.matching import FALSE_ALARM, HIT, box_overlaps, match
+from haarcade_training.evaluation.matching import FALSE_ALARM, HIT, match
 from haarcade_training.native.mining import clear_of_objects, in_runs, min_size_for, rows_by_image
 from haarcade_training.native.objects import Objects
 from haarcade_training.native.scenes import MAX_SCENE_PIXELS, area, batches, restaged
@@ -112,7 +113,7 @@ def calibrate_front(
     def traces(octaves: Octaves, poses: Floats) -> Array:
         return predict(octaves, poses, each_check).cumsum(axis=1)
 
-    search = CascadeSearch(replace(cascade, presets=open_presets(cascade.front, cascade.stages)))
+    search = NativeEngine(replace(cascade, presets=open_presets(cascade.front, cascade.stages)))
     sampled = [batch for batch in held_out if any(s.has_background for s in batch.scenes)]
     sampled = sampled[:: max(len(sampled) // 12, 1)]
 
@@ -170,7 +171,7 @@ def _passing(scores: Array, allowed: int, lowest: float) -> float:
     return float(np.sort(scores)[-allowed - 1]) if allowed < len(scores) else lowest
 
 
-def _scan(search: CascadeSearch, batch: Batch, preset: str, peaks: bool = True) -> Candidates:
+def _scan(search: NativeEngine, batch: Batch, preset: str, peaks: bool = True) -> Candidates:
     min_size = min_size_for(search.cascade.aspect)
     return Candidates.join(
         [
@@ -184,14 +185,14 @@ def calibrate_stages(
     cascade: Cascade, held_out: Sequence[Batch], threads: int
 ) -> tuple[Cascade, Rates]:
     """Set gates, blends and default thresholds. The rates are those of the default preset."""
-    search = CascadeSearch(cascade)
+    search = NativeEngine(cascade)
     results = {name: _calibrate(search, name, held_out, threads) for name in BUDGETS}
     presets = {name: preset for name, (preset, _) in results.items()}
     return replace(cascade, presets=presets), results["default"][1]
 
 
 def _calibrate(
-    search: CascadeSearch, name: str, held_out: Sequence[Batch], threads: int
+    search: NativeEngine, name: str, held_out: Sequence[Batch], threads: int
 ) -> tuple[Preset, Rates]:
     budget, cascade = BUDGETS[name], search.cascade
     pixels = sum(area(s) for batch in held_out for s in batch.scenes if s.has_background)
@@ -236,7 +237,7 @@ def _best(candidates: Candidates, batch: Batch) -> Array:
     groups = rows_by_image(candidates.poses, len(batch.scenes))
     for scene, rows in zip(batch.scenes, groups, strict=True):
         if scene.object_count and len(rows):
-            hits = box_overlaps(boxes[rows], scene.boxes[~scene.ignored]) > 0.5
+            hits = iou(boxes[rows], scene.boxes[~scene.ignored]) > 0.5
             scores = np.where(hits, candidates.scores[rows, None], -np.inf).max(axis=0)
             best.append(scores[hits.any(axis=0)])
     return np.concatenate(best)

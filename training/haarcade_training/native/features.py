@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import CHANNELS, LANES, MAX_AREA
-from haarcade.kernels.window import Window
-from haarcade.models.cascade import (
+from haarcade.native.kernels.channels import CHANNELS, LANES, MAX_AREA
+from haarcade.native.kernels.window import Window
+from haarcade.native.layout import packed_nodes
+from haarcade.native.model import (
     CHANNEL_A,
     CHANNEL_B,
     COLUMNS,
@@ -20,7 +21,6 @@ from haarcade.models.cascade import (
     Y_A,
     Y_B,
 )
-from haarcade.models.layout import packed_nodes
 from haarcade.threads import map_threads
 from haarcade_training.boosting import Binned, Tree
 from haarcade_training.native.kernels import BINS, measure_features

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import LANES
-from haarcade.kernels.trees import DEPTH, LEAVES
-from haarcade.kernels.window import Window
-from haarcade.models.cascade import FEATURE_SIZE, Forest
-from haarcade.models.layout import lay_out_forests
+from haarcade.native.kernels.channels import LANES
+from haarcade.native.kernels.trees import DEPTH, LEAVES
+from haarcade.native.kernels.window import Window
+from haarcade.native.layout import lay_out_forests
+from haarcade.native.model import FEATURE_SIZE, Forest
 from haarcade.threads import map_threads
 from haarcade_training.boosting import AdaBoost, Bagging, GradientBoosting, Tree
 from haarcade_training.native.features import Measured, draw_features, measure

@@ -3,10 +3,8 @@
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import LANES
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import Vector, convert, maximum, minimum, store
-from haarcade.kernels.patches import (
+from haarcade.native.kernels.channels import LANES
+from haarcade.native.kernels.patches import (
     Octaves,
     block_size,
     integral_size,
@@ -14,9 +12,12 @@ from haarcade.kernels.patches import (
     make_sampler,
     sample_block,
 )
-from haarcade.kernels.stage import Forests, run_forests
-from haarcade.kernels.trees import aligned_empty, feature
-from haarcade.kernels.window import Window
+from haarcade.native.kernels.stage import Forests, run_forests
+from haarcade.native.kernels.trees import feature
+from haarcade.native.kernels.window import Window
+from haarcade.simd.compiler import inlined, kernel
+from haarcade.simd.lanes import Vector, convert, maximum, minimum, store
+from haarcade.simd.storage import aligned_empty
 
 BINS = 32
 
@@ -49,7 +50,10 @@ def _integrate(
 @kernel
 def predict_patches(patches: Array, rows: Array, forests: Forests) -> Array:
     window = forests.window
-    block, integral = np.zeros(block_size(window), np.uint16), aligned_empty(integral_size(window))
+    block, integral = (
+        np.zeros(block_size(window), np.uint16),
+        aligned_empty(integral_size(window), np.int16),
+    )
     results = np.empty((len(rows), len(forests.base)), np.float32)
     sums = np.empty((len(forests.base), LANES), np.int32)
     for first in range(0, len(rows), LANES):
@@ -67,7 +71,10 @@ def measure_features(
     A code is above n where a node whose threshold is `grid[0]` + n × `grid[1]` would say yes.
     With an empty grid, `out` is uint8 over float32 storage and gets the values themselves.
     """
-    block, integral = np.zeros(block_size(window), np.uint16), aligned_empty(integral_size(window))
+    block, integral = (
+        np.zeros(block_size(window), np.uint16),
+        aligned_empty(integral_size(window), np.int16),
+    )
     for first in range(0, len(rows), LANES):
         contrast = _integrate(patches, rows[first : first + LANES], window, block, integral)
         gain = 65536 / convert(contrast, np.float32)

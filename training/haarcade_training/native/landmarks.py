@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.detection.landmarks import Outliner, centred_on
-from haarcade.models.cascade import Cascade, Landmarker, Stage
+from haarcade.native.landmarks import Outliner, centred_on
+from haarcade.native.model import Cascade, Landmarker, Stage
 from haarcade_training.native.builder import Builder
 from haarcade_training.native.plan import StagePlan
 

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from haarcade.arrays import Array, Floats
-from haarcade.detection.pyramid import build_octaves
-from haarcade.detection.search import Candidates, CascadeSearch, boxes_of
-from haarcade.kernels.patches import Octaves
-from haarcade.kernels.stage import predict
-from haarcade.kernels.window import HEIGHT, IMAGE, Window, X, Y
-from haarcade.models.layout import lay_out_forests
+from haarcade.boxes import iou
+from haarcade.native.engine import Candidates, NativeEngine, boxes_of
+from haarcade.native.kernels.patches import Octaves
+from haarcade.native.kernels.stage import predict
+from haarcade.native.kernels.window import HEIGHT, IMAGE, Window, X, Y
+from haarcade.native.layout import lay_out_forests
+from haarcade.native.pyramid import build_octaves
 from haarcade.threads import map_threads
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.evaluation.matching import box_overlaps
 from haarcade_training.native.kernels import cut_patches
 from haarcade_training.native.objects import Objects
 from haarcade_training.native.scenes import MAX_SCENE_PIXELS, area, batches, restaged
@@ -52,7 +52,7 @@ def clear_of_objects(poses: Floats, scenes: Sequence[Photo]) -> Array:
         clear[rows] = scene.has_background
         if len(scene.boxes) and len(rows):
             limits = np.where(scene.ignored, 0.1, 0.25)
-            clear[rows] &= (box_overlaps(boxes[rows], scene.boxes) < limits).all(axis=1)
+            clear[rows] &= (iou(boxes[rows], scene.boxes) < limits).all(axis=1)
     return clear
 
 
@@ -72,7 +72,7 @@ def patches_at(octaves: Octaves, window: Window, poses: Floats) -> Array:
 
 @dataclass
 class Miner:
-    search: CascadeSearch
+    search: NativeEngine
     objects: Objects
     backgrounds: Sequence[Photo]
     random: np.random.Generator

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
-from haarcade.detection.landmarks import reorder_mirrored
-from haarcade.detection.pyramid import build_octaves
-from haarcade.kernels.patches import Octaves
-from haarcade.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
+from haarcade.native.kernels.patches import Octaves
+from haarcade.native.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
+from haarcade.native.landmarks import reorder_mirrored
+from haarcade.native.pyramid import build_octaves
 from haarcade.threads import map_threads
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.scenes import cover, relit, resized

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haarcade.kernels.tile import MAX_FRONT_CELLS
-from haarcade.kernels.window import Window
-from haarcade.models.cascade import MAX_CELLS
+from haarcade.native.kernels.tile import MAX_FRONT_CELLS
+from haarcade.native.kernels.window import Window
+from haarcade.native.model import MAX_CELLS
 from haarcade_training.datasets.photo import Photo
 
 PATCH_BUDGET = 3_000_000_000

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from haarcade.errors import HaarcadeError, UsageError
-from haarcade.models.cascade import CHANNEL_B, COLUMNS, NOTHING, ROWS, X_A, X_B, Y_A, Y_B, Cascade
-from haarcade.models.storage import dump_cascade, load_cascade
+from haarcade.native.file import dump_cascade, load_cascade
+from haarcade.native.model import CHANNEL_B, COLUMNS, NOTHING, ROWS, X_A, X_B, Y_A, Y_B, Cascade
 from haarcade_training.boosting.adaboost import VARIANTS
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.builder import Builder, Side

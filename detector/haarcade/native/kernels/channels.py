@@ -7,8 +7,8 @@ pairs start one pixel left of and above the first cell, since a gradient needs b
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.compiler import inlined
-from haarcade.kernels.lanes import Vector, convert, load, maximum, minimum, select, sqrt
+from haarcade.simd.compiler import inlined
+from haarcade.simd.lanes import Vector, convert, load, maximum, minimum, select, sqrt
 
 LANES = 32
 CHANNELS = 6

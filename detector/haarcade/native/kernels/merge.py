@@ -3,8 +3,8 @@
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.window import HEIGHT, IMAGE, WIDTH, X, Y
+from haarcade.native.kernels.window import HEIGHT, IMAGE, WIDTH, X, Y
+from haarcade.simd.compiler import inlined, kernel
 
 SAME_OBJECT = 0.5
 """Overlap (intersection over union) above which a candidate supports a better one."""

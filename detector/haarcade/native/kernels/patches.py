@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import CHANNELS, LANES, cell_channels, contrast
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import Vector, convert, load, maximum, minimum, splat, store
-from haarcade.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, Window, X, Y
+from haarcade.native.kernels.channels import CHANNELS, LANES, cell_channels, contrast
+from haarcade.native.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, Window, X, Y
+from haarcade.simd.compiler import inlined, kernel
+from haarcade.simd.lanes import Vector, convert, load, maximum, minimum, splat, store
 
 CELL_STEP = CHANNELS * LANES
 MAX_STEP = 1.7

@@ -5,9 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import LANES
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import (
+from haarcade.native.kernels.channels import LANES
+from haarcade.native.kernels.tile import (
+    KEPT_ROWS,
+    PLANE_STRIDE,
+    ROW_STEP,
+    STRIDE,
+    copy_tile,
+    fill_planes,
+    window_contrast,
+)
+from haarcade.native.kernels.trees import DEPTH, descend, leaf_values
+from haarcade.native.kernels.window import Window
+from haarcade.simd.compiler import inlined, kernel
+from haarcade.simd.lanes import (
     Vector,
     bits,
     convert,
@@ -18,17 +29,7 @@ from haarcade.kernels.lanes import (
     splat,
     store,
 )
-from haarcade.kernels.tile import (
-    KEPT_ROWS,
-    PLANE_STRIDE,
-    ROW_STEP,
-    STRIDE,
-    copy_tile,
-    fill_planes,
-    window_contrast,
-)
-from haarcade.kernels.trees import DEPTH, aligned_empty, descend, leaf_values
-from haarcade.kernels.window import Window
+from haarcade.simd.storage import aligned_empty
 
 TREES_A_CHECK = 4
 MAX_FRONT_LEAF = 32767 // TREES_A_CHECK
@@ -109,14 +110,14 @@ def scan_tiles(levels: Array, tiles: Array, front: Front, peaks: bool, rejected:
     window = front.window
     most_rows = tiles[:, 6].max()
     cell_rows = most_rows + window.rows
-    pairs = aligned_empty((2 * cell_rows + 1) * STRIDE).view(np.uint16)
+    pairs = aligned_empty((2 * cell_rows + 1) * STRIDE, np.uint16)
     pixels = pairs.view(np.uint8)
-    integral = aligned_empty(KEPT_ROWS * ROW_STEP)
-    moments = aligned_empty((cell_rows + 1) * 4 * STRIDE).view(np.int32)
+    integral = aligned_empty(KEPT_ROWS * ROW_STEP, np.int16)
+    moments = aligned_empty((cell_rows + 1) * 2 * STRIDE, np.int32)
     integral[:] = 0
     moments[: 2 * STRIDE] = 0
     moments[LANES - 1 :: STRIDE] = 0
-    planes = aligned_empty(cell_rows * (len(front.shapes) + 1) * PLANE_STRIDE)
+    planes = aligned_empty(cell_rows * (len(front.shapes) + 1) * PLANE_STRIDE, np.int16)
     scores = np.empty((most_rows + 3) * STRIDE, np.int32)
     found = np.empty((1024, 4), np.int32)
     count, checks = 0, len(front.rejection)

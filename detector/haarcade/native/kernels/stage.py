@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import LANES
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import Vector, convert, load, splat, store
-from haarcade.kernels.patches import (
+from haarcade.native.kernels.channels import LANES
+from haarcade.native.kernels.patches import (
     Octaves,
     block_size,
     integral_size,
@@ -16,8 +14,11 @@ from haarcade.kernels.patches import (
     make_sampler,
     sample_block,
 )
-from haarcade.kernels.trees import DEPTH, aligned_empty, descend, feature, leaf_values
-from haarcade.kernels.window import ANGLE, HEIGHT, MIRROR, WIDTH, Window, X, Y
+from haarcade.native.kernels.trees import DEPTH, descend, feature, leaf_values
+from haarcade.native.kernels.window import ANGLE, HEIGHT, MIRROR, WIDTH, Window, X, Y
+from haarcade.simd.compiler import inlined, kernel
+from haarcade.simd.lanes import Vector, convert, load, splat, store
+from haarcade.simd.storage import aligned_empty
 
 MOVE_SIZE = 6
 """A move: shift across and down in heights, log aspect, log growth, turn, and yaw."""
@@ -65,8 +66,8 @@ def predict(octaves: Octaves, poses: Array, forests: Forests) -> Array:
     results = np.empty((len(poses), len(forests.base)), np.float32)
     sums = np.empty((len(forests.base), LANES), np.int32)
     sampler = make_sampler(window)
-    block = aligned_empty(block_size(window)).view(np.uint16)
-    integral = aligned_empty(integral_size(window))
+    block = aligned_empty(block_size(window), np.uint16)
+    integral = aligned_empty(integral_size(window), np.int16)
     unbounded = np.zeros((1, 4), np.float32)
     unbounded[0, 2] = unbounded[0, 3] = np.inf
     for first in range(0, len(poses), LANES):

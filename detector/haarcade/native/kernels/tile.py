@@ -7,11 +7,11 @@ rectangle at every cell. Plane 0 stays zero, for features with a single rectangl
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import CHANNELS, LANES, cell_channels, contrast
-from haarcade.kernels.compiler import inlined
-from haarcade.kernels.integral import extend_integral
-from haarcade.kernels.lanes import Vector, convert, load, splat, store
-from haarcade.kernels.window import Window
+from haarcade.native.kernels.channels import CHANNELS, LANES, cell_channels, contrast
+from haarcade.native.kernels.window import Window
+from haarcade.simd.compiler import inlined
+from haarcade.simd.integral import extend_integral
+from haarcade.simd.lanes import Vector, convert, load, splat, store
 
 TILE_COLUMNS, TILE_ROWS = 128, 96
 """Windows in a tile, whose planes then stay in the second-level cache."""

@@ -8,10 +8,10 @@ int16 threshold twice over, which a processor spreads across lanes faster than a
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.channels import LANES
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import Vector, convert, load, reinterpret, select, splat
-from haarcade.kernels.lookup import lookup
+from haarcade.native.kernels.channels import LANES
+from haarcade.simd.compiler import inlined
+from haarcade.simd.lanes import Vector, convert, load, reinterpret, select, splat
+from haarcade.simd.lookup import lookup
 
 DEPTH = 5
 LEAVES = 2**DEPTH
@@ -45,11 +45,3 @@ def descend(leaf: Vector, level: int, value: Vector, contrast: Vector, threshold
 @inlined
 def leaf_values(leaves: Array, table: int, leaf: Vector) -> Vector:
     return lookup(load(leaves, table * LEAVES, LEAVES), leaf)
-
-
-@kernel
-def aligned_empty(count: int) -> Array:
-    """int16 storage that starts on a cache line, so that no aligned load straddles two."""
-    spare = np.empty(count + 32, np.int16)
-    start = (-np.int64(spare.ctypes.data) & 63) // 2
-    return spare[start : start + count]

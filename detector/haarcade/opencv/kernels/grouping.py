@@ -6,7 +6,7 @@ Boxes come sorted by `place_keys`: by band of rows, then by x.
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.compiler import inlined, kernel
+from haarcade.simd.compiler import inlined, kernel
 
 _BAND_BITS = 4
 _X_BITS = 32

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.compiler import inlined, kernel
-from haarcade.kernels.lanes import bit_count, copy_transposed, gather, load, lowest_bit, store
-from haarcade.kernels.opencv_stage import CORNERS, LANES, Nodes, normalise, run_stage
-from haarcade.kernels.opencv_tile import SQUARES, Layout, Rows, Tile, integrate_tile
-from haarcade.kernels.tickets import take_ticket
+from haarcade.opencv.kernels.stage import CORNERS, LANES, Nodes, normalise, run_stage
+from haarcade.opencv.kernels.tile import SQUARES, Layout, Rows, Tile, integrate_tile
+from haarcade.simd.compiler import inlined, kernel
+from haarcade.simd.lanes import bit_count, copy_transposed, gather, load, lowest_bit, store
+from haarcade.simd.tickets import take_ticket
 
 TILE_WIDTH = 320
 TILE_HEIGHT = 128

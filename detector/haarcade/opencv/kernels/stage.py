@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.compiler import inlined
-from haarcade.kernels.lanes import Vector, bits, convert, load, mask_of, select, splat, sqrt
-from haarcade.kernels.lookup import lookup
+from haarcade.simd.compiler import inlined
+from haarcade.simd.lanes import Vector, bits, convert, load, mask_of, select, splat, sqrt
+from haarcade.simd.lookup import lookup
 
 LANES = 16
 CORNERS = 16

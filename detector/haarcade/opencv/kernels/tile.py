@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.kernels.compiler import inlined
-from haarcade.kernels.integral import extend_integral
-from haarcade.kernels.lanes import Vector, convert, every_other, gather, load, splat, store
+from haarcade.simd.compiler import inlined
+from haarcade.simd.integral import extend_integral
+from haarcade.simd.lanes import Vector, convert, every_other, gather, load, splat, store
 
 RUN = 32
 """Pixels handled at once."""

@@ -1,0 +1,56 @@
+"""Intersection, overlap and suppression. A box is a row of x, y, width and height.
+
+Each pairwise function returns a row for each of `first` and a column for each of `second`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from haarcade.arrays import Array
+
+Overlap = Callable[[Array, Array], Array]
+
+
+def areas(boxes: Array) -> Array:
+    return np.asarray(boxes[:, 2].astype(np.float64) * boxes[:, 3])
+
+
+def intersections(first: Array, second: Array) -> Array:
+    a, b = first.astype(np.float64)[:, None], second.astype(np.float64)[None]
+    near = np.maximum(a[..., :2], b[..., :2])
+    far = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    return np.asarray((far - near).clip(0).prod(axis=-1))
+
+
+def iou(first: Array, second: Array) -> Array:
+    """Intersection over union."""
+    shared = intersections(first, second)
+    return _share(shared, np.add.outer(areas(first), areas(second)) - shared)
+
+
+def share_of_smaller(first: Array, second: Array) -> Array:
+    return _share(intersections(first, second), np.minimum.outer(areas(first), areas(second)))
+
+
+def share_of_larger(first: Array, second: Array) -> Array:
+    return _share(intersections(first, second), np.maximum.outer(areas(first), areas(second)))
+
+
+def suppress(boxes: Array, overlap: Overlap, limit: float, groups: Array | None = None) -> Array:
+    """Non-maximum suppression of boxes that come best first. Returns the rows that stay.
+
+    Boxes with equal `groups` never suppress each other.
+    """
+    kept = np.ones(len(boxes), bool)
+    for row in range(len(boxes) - 1):
+        if kept[row]:
+            beaten = overlap(boxes[row : row + 1], boxes[row + 1 :])[0] > limit
+            if groups is not None:
+                beaten &= groups[row + 1 :] != groups[row]
+            kept[row + 1 :] &= ~beaten
+    return np.flatnonzero(kept)
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return np.asarray(part / np.maximum(whole, 1e-9))

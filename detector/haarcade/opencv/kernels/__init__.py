@@ -1,0 +1,1 @@
+"""The compiled parts of the OpenCV engine. They check no bounds."""
