@@ -8,7 +8,7 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.detections import Detection, Detections
-from haarcade.tracking.tracker import Track, Tracker
+from haarcade.tracking.matching import Matcher, Track
 
 LONGEST_GAP = 2.0
 """Seconds."""
@@ -28,10 +28,10 @@ class Sighting(NamedTuple):
 
 def follow(frames: Sequence[Detections], rate: float, threshold: float) -> list[list[Sighting]]:
     """Join candidates into tracks, and keep those that reach the threshold at least once."""
-    tracker = Tracker(patience=round(LONGEST_GAP * rate))
+    matcher = Matcher(patience=round(LONGEST_GAP * rate))
     tracks: dict[Track, list[Sighting]] = defaultdict(list)
     for frame, candidates in enumerate(frames):
-        for track, detection in zip(tracker.update(candidates), candidates, strict=True):
+        for track, detection in zip(matcher.update(candidates), candidates, strict=True):
             tracks[track].append(Sighting(frame, detection))
     return [
         sightings

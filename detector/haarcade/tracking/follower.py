@@ -11,8 +11,8 @@ from haarcade.detector import Detector
 from haarcade.media.images import to_grey
 from haarcade.tracking import motion
 from haarcade.tracking.close_ups import look_closely, nothing
+from haarcade.tracking.matching import Matcher, Track, distances
 from haarcade.tracking.sweep import Sweep
-from haarcade.tracking.tracker import Track, Tracker, distances
 
 # A detection that reaches this share of the threshold cannot confirm a track, but can carry one.
 FAINT = 0.6
@@ -48,7 +48,7 @@ class Follower:
         self.threshold = detector.threshold
         self.frames = 0
         self.numbers_given = 0
-        self._tracker = Tracker(patience=NUMBER_KEPT)
+        self._matcher = Matcher(patience=NUMBER_KEPT)
         self._standings: dict[Track, _Standing] = {}
         self._previous: Pixels | None = None
         self._sweep: Sweep | None = None
@@ -59,14 +59,14 @@ class Follower:
         """Take the next BGR frame. With no frame before it, `following` can confirm its objects."""
         grey, previous = to_grey(image), self._previous
         if previous is not None and previous.shape != grey.shape:
-            self._tracker.tracks, previous, self._sweep = [], None, None
+            self._matcher.tracks, previous, self._sweep = [], None, None
         carried = set() if previous is None else self._carry(previous, grey)
         if full_scan or self._sweep is None:
             found = self.detector.detect(grey, threshold=FAINT * self.threshold)
             self._sweep = None if full_scan else Sweep(self.detector, grey)
         else:
             found = self._search_sparingly(grey, self._sweep, carried)
-        self._tracker.update(found)
+        self._matcher.update(found)
         self._judge(grey, previous if following is None else to_grey(following))
         self._previous = grey
         self.frames += 1
@@ -75,7 +75,7 @@ class Follower:
     def _carry(self, previous: Pixels, grey: Pixels) -> set[Track]:
         """Move the boxes with the picture. Return the confirmed tracks for which that worked."""
         carried = set()
-        for track in self._tracker.tracks:
+        for track in self._matcher.tracks:
             standing = self._standings[track]
             if standing.reached and (moved := motion.shift(previous, grey, track.box)):
                 track.box[:2] += moved
@@ -84,7 +84,7 @@ class Follower:
         return carried
 
     def _search_sparingly(self, grey: Pixels, sweep: Sweep, carried: set[Track]) -> Detections:
-        tracks = self._tracker.tracks
+        tracks = self._matcher.tracks
         boxes = np.array([track.box for track in tracks], np.float32).reshape(-1, 4)
         known = [row for row, track in enumerate(tracks) if track.misses < LOOK_EVERY]
         hints = sweep.propose(grey, boxes[known], HINT * self.threshold)
@@ -98,7 +98,7 @@ class Follower:
     def _judge(self, grey: Pixels, neighbour: Pixels | None) -> None:
         """Confirm the tracks that reached the threshold in two frames, and end stale ones."""
         standings = {}
-        for track in self._tracker.tracks:
+        for track in self._matcher.tracks:
             standing = self._standings.get(track) or _Standing()
             standing.doubt += 1
             if track.misses == 0 and track.latest.score >= self.threshold:
@@ -111,7 +111,7 @@ class Follower:
                 standing.doubt, standing.reached = 0, True
             if _is_fresh(track, standing) or (standing.number and standing.doubt <= NUMBER_KEPT):
                 standings[track] = standing
-        self._standings, self._tracker.tracks = standings, list(standings)
+        self._standings, self._matcher.tracks = standings, list(standings)
 
     def _was_there(self, track: Track, grey: Pixels, neighbour: Pixels | None) -> bool:
         """The sweep may have come late to this object. If so, it need not wait another frame."""

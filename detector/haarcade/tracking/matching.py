@@ -24,6 +24,8 @@ class Track:
     """Smoothed x, y, width and height."""
     latest: Detection
     """The last detection, as it came."""
+    label: str
+    """The class, which never changes."""
     hits: int = 1
     misses: int = 0
     """Frames since the last detection."""
@@ -36,7 +38,7 @@ class Track:
         self.latest, self.misses = detection, 0
 
 
-class Tracker:
+class Matcher:
     """Call `update` once a frame. A track ends after more than `patience` misses in a row."""
 
     def __init__(self, patience: int = 15) -> None:
@@ -45,7 +47,7 @@ class Tracker:
 
     def update(self, found: Detections) -> list[Track]:
         """Return the track of each detection, new or continued."""
-        detections = list(found)
+        detections, labels = list(found), found.labels.tolist()
         matched: dict[int, Track] = {}
         for track in self.tracks:
             track.misses += 1
@@ -54,13 +56,13 @@ class Tracker:
             pairs = np.argwhere(apart < FARTHEST_MATCH).tolist()
             for old, new in sorted(pairs, key=lambda pair: apart[pair[0], pair[1]]):
                 track = self.tracks[old]
-                if track.misses and new not in matched:
+                if track.misses and new not in matched and track.label == labels[new]:
                     track.absorb(detections[new], float(apart[old, new]))
                     matched[new] = track
         self.tracks = [track for track in self.tracks if track.misses <= self.patience]
         for row, detection in enumerate(detections):
             if row not in matched:
-                matched[row] = Track(detection.box.copy(), detection)
+                matched[row] = Track(detection.box.copy(), detection, labels[row])
                 self.tracks.append(matched[row])
         return [matched[row] for row in range(len(detections))]
 
