@@ -50,6 +50,8 @@ class Snapshot:
     state: Mapping[str, Array] = field(default_factory=dict)
     ending: str | None = None
     """In the last snapshot: why training ended, in plain words."""
+    judged_model: bytes | None = None
+    """Where `model` was finally fitted on the held-out photos too: the model before that fit."""
 
 
 class Trainer(Protocol):

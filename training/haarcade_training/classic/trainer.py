@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from haarcade.arrays import Pixels
-from haarcade.errors import HaarcadeError, UsageError
+from haarcade.errors import HaarcadeError
 from haarcade.opencv.model import Cascade, HaarSplit, Stage
 from haarcade.opencv.reader import read_cascade
 from haarcade.opencv.writer import cascade_xml
 from haarcade_training.boosting import AdaBoost
-from haarcade_training.boosting.adaboost import VARIANTS
 from haarcade_training.classic.features import FEATURE_SETS, draw_features
 from haarcade_training.classic.mining import Negatives
 from haarcade_training.classic.positives import cut_positives
@@ -20,6 +19,13 @@ from haarcade_training.classic.selection import choose_on
 from haarcade_training.classic.stage import train_stage
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.rounds import Rectangle, Round, Snapshot, Status
+from haarcade_training.settings import (
+    check_choice,
+    check_number,
+    check_shared,
+    check_whole,
+    require,
+)
 
 _WINDOW_AREA = 24 * 24
 _SIDES = 6, 128
@@ -28,6 +34,8 @@ _FEATURES_A_STAGE = 12_000
 _FEATURES_A_TREE = 3000
 _HELD_OUT_NEGATIVES = 200
 _FEWEST_NEGATIVES = 20
+_RATES = {"hit_rate": (0,), "false_alarm_rate": (0, 1), "trim_rate": (0,), "stop_rate": (1,)}
+"""The settings that run from 0 to 1, with the ends that make no sense for each."""
 
 
 @dataclass(frozen=True)
@@ -50,28 +58,19 @@ class ClassicTrainer:
     feature_set: str = "basic"
 
     def __post_init__(self) -> None:
-        def within(value: int | None, least: int, most: int) -> tuple[bool, str]:
-            return value is None or least <= value <= most, f"from {least} to {most:,}"
-
-        sides_fit = all(_SIDES[0] <= side <= _SIDES[1] for side in self.window or ())
-        rules = {
-            "seed": (self.seed >= 0, "0 or more"),
-            "boosting": (self.boosting in VARIANTS, f"one of {', '.join(VARIANTS)}"),
-            "window": (sides_fit, f"from {_SIDES[0]} to {_SIDES[1]} pixels each way"),
-            "stages": within(self.stages, 1, 100),
-            "hit_rate": (0 < self.hit_rate <= 1, "above 0 and at most 1"),
-            "false_alarm_rate": (0 < self.false_alarm_rate < 1, "between 0 and 1"),
-            "max_trees": within(self.max_trees, 1, 2000),
-            "depth": within(self.depth, 1, 4),
-            "positive_samples": within(self.positive_samples, 10, _MOST_SAMPLES),
-            "negative_samples": within(self.negative_samples, _FEWEST_NEGATIVES, _MOST_SAMPLES),
-            "trim_rate": (0 < self.trim_rate <= 1, "above 0 and at most 1"),
-            "stop_rate": (0 <= self.stop_rate < 1, "at least 0 and below 1"),
-            "feature_set": (self.feature_set in FEATURE_SETS, f"one of {', '.join(FEATURE_SETS)}"),
-        }
-        for name, (holds, rule) in rules.items():
-            if not holds:
-                raise UsageError(f"{name} must be {rule}, not {getattr(self, name)}")
+        check_shared(self.seed, self.mirror, self.boosting, self.window, _SIDES)
+        check_whole("stages", self.stages, 1, 100)
+        check_whole("max_trees", self.max_trees, 1, 2000)
+        check_whole("depth", self.depth, 1, 4)
+        if self.positive_samples is not None:
+            check_whole("positive_samples", self.positive_samples, 10, _MOST_SAMPLES)
+        if self.negative_samples is not None:
+            check_whole("negative_samples", self.negative_samples, _FEWEST_NEGATIVES, _MOST_SAMPLES)
+        for name, barred in _RATES.items():
+            rate = getattr(self, name)
+            check_number(name, rate, 0, 1)
+            require(name, rate, rate not in barred, "between 0 and 1")
+        check_choice("feature_set", self.feature_set, FEATURE_SETS)
 
     def grow(
         self,
