@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from haarcade.errors import ImageError
 from haarcade.media import images
-from haarcade.media.images import image_size, read_grey, read_image, to_grey
+from haarcade.media.images import image_size, read_grey, read_image, to_grey, to_pixels
 from haarcade.media.orientation import inverse, turn_pixels, turn_unit_points
 
 
@@ -175,3 +175,48 @@ def test_every_real_file_is_read(real_data):
     assert paths
     for path in paths:
         assert read_image(path).shape == (*image_size(path)[::-1], 3), path
+
+
+def test_every_kind_of_input_gives_the_same_colours(tmp_path, photo):
+    path = tmp_path / "a.png"
+    photo.save(path)
+    content, written = path.read_bytes(), io.BytesIO()
+    written.write(content)
+    with path.open("rb") as file:
+        for image in path, content, bytearray(content), memoryview(content), written, file, photo:
+            assert np.array_equal(to_pixels(image, colour=True), bgr(photo))
+        assert not file.closed
+    for array in np.asarray(photo), np.asarray(photo.convert("RGBA")):
+        assert np.array_equal(to_pixels(array, colour=True, channels="rgb"), bgr(photo))
+        assert np.array_equal(to_pixels(array, colour=False, channels="rgb"), to_grey(photo))
+
+
+def test_grey_stays_grey_and_right_arrays_are_not_copied(tmp_path, photo):
+    photo.convert("L").save(tmp_path / "a.jpg")
+    assert to_pixels(tmp_path / "a.jpg", colour=True).shape == (64, 96)
+    for array in np.zeros((4, 4), np.uint8), np.zeros((4, 4, 3), np.uint8):
+        assert to_pixels(array, colour=True) is array
+
+
+def test_broken_objects_get_a_remedy(tmp_path, samples):
+    (tmp_path / "a.jpg").write_bytes((samples / "astronaut.jpg").read_bytes()[:9000])
+    with Image.open(tmp_path / "a.jpg") as cut, pytest.raises(ImageError, match="whole copy"):
+        to_pixels(cut, colour=True)
+    with (tmp_path / "a.jpg").open() as text, pytest.raises(ImageError, match='"rb"'):
+        to_pixels(text, colour=True)
+
+
+@pytest.mark.parametrize("flaw", [b"", b"stray bytes" * 9])
+@pytest.mark.parametrize("colour", [True, False])
+@pytest.mark.parametrize(("allowed", "times"), [(0.5, 1), (3, 2), (4, 4), (50, 8)])
+def test_a_jpeg_is_decoded_as_pillow_does(photo, capfd, flaw, colour, allowed, times):
+    whole = io.BytesIO()
+    photo.crop((0, 0, 93, 61)).save(whole, "JPEG")
+    expected = Image.open(whole)
+    expected.draft("RGB" if colour else "L", (93 // times, 61 // times))
+    with images.open_image(whole.getvalue()[:-2] + flaw + b"\xff\xd9") as image:
+        pixels, reduction = images.decode(image, colour=colour, reduction=allowed)
+        assert images.decode(image, colour=True).pixels.shape == (61, 93, 3)
+    assert reduction == times
+    assert np.array_equal(pixels, bgr(expected) if colour else np.asarray(expected))
+    assert not capfd.readouterr().err
