@@ -6,7 +6,7 @@ and for 32 lanes of int16 it sends the plain form through memory, lane by lane.
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -18,10 +18,9 @@ _BYTES = ir.VectorType(ir.IntType(8), 32)
 _WORDS = ir.VectorType(ir.IntType(16), 16)
 
 
-def _call(builder: Any, name: str, table: Any, indices: Any) -> Any:
-    kind = ir.FunctionType(table.type, [table.type, indices.type])
-    function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, [table, indices])
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = ir.FunctionType(vectors[0].type, [vector.type for vector in vectors])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), vectors)
 
 
 def _pick(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
@@ -50,6 +49,37 @@ def _with_avx2(builder: Any, table: Any, indices: Any) -> Any:
     return _pick(builder, halves[0], halves[1], list(range(32)))
 
 
+def _with_neon(builder: Any, table: Any, indices: Any) -> Any:
+    """`tbl` picks sixteen bytes from a table of up to four registers."""
+    size, lanes = table.type.element.width // 8, indices.type.count
+
+    def registers(vector: Any) -> list[Any]:
+        count = vector.type.count * size
+        flat = builder.bitcast(vector, ir.VectorType(ir.IntType(8), count))
+        return [_pick(builder, flat, flat, list(range(at, at + 16))) for at in range(0, count, 16)]
+
+    # Entry i lies in the bytes from size × i on.
+    stride, offsets = (int.from_bytes(each, "little") for each in ([size] * size, range(size)))
+    places = builder.mul(indices, indices.type([stride] * lanes))
+    places = builder.add(places, indices.type([offsets] * lanes))
+    entries = registers(table)
+    name = f"llvm.aarch64.neon.tbl{len(entries)}.v16i8"
+    parts = [_call(builder, name, *entries, part) for part in registers(places)]
+    while len(parts) > 1:
+        both = list(range(2 * parts[0].type.count))
+        parts = [_pick(builder, parts[at], parts[at + 1], both) for at in range(0, len(parts), 2)]
+    return builder.bitcast(parts[0], indices.type)
+
+
+def _suits_neon(table: Any, indices: Any) -> bool:
+    return (
+        binding.get_process_triple().startswith(("aarch64", "arm64"))
+        and isinstance(table.dtype, types.Integer)
+        and table.dtype.bitwidth == indices.dtype.bitwidth
+        and all(each.count * each.dtype.bitwidth in (128, 256, 512) for each in (table, indices))
+    )
+
+
 def _plainly(builder: Any, table: Any, indices: Any) -> Any:
     result = ir.VectorType(table.type.element, indices.type.count)(ir.Undefined)
     for lane in map(_I32, range(indices.type.count)):
@@ -60,7 +90,9 @@ def _plainly(builder: Any, table: Any, indices: Any) -> Any:
 
 def _lookup(typing_context: Any, table: Any, indices: Any) -> Any:
     emit = _plainly
-    if table == indices == type(table)(types.int16, 32):
+    if _suits_neon(table, indices):
+        emit = _with_neon
+    elif table == indices == type(table)(types.int16, 32):
         emit = {512: _with_avx512, 256: _with_avx2}.get(vector_bits(), _plainly)
     result = type(table)(table.dtype, indices.count)
     return result(table, indices), lambda _, builder, __, values: emit(builder, *values)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from haarcade.simd import lanes
 from haarcade.simd.compiler import inlined, kernel
@@ -26,6 +27,7 @@ def apply_all(first, second, pixels, out, roots):
     return lanes.bits(one < two), lanes.lowest_bit(lanes.bits(one < two))
 
 
+@pytest.mark.slow
 def test_operations_match_numpy():
     random = np.random.default_rng(0)
     for _ in range(50):
