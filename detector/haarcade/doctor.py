@@ -1,6 +1,5 @@
 """Checking an installation: what is there, what is wrong, and the remedy."""
 
-import os
 import platform
 import sys
 from collections.abc import Callable, Iterator
@@ -79,12 +78,13 @@ def _processor() -> Iterator[Finding]:
 
 
 def _cache() -> Iterator[Finding]:
+    from haarcade.errors import HaarcadeError
     from haarcade.simd.compiler import cache_folder
 
-    folder = cache_folder()
-    if folder is None or not os.access(folder, os.W_OK):
-        remedy = "Set NUMBA_CACHE_DIR to a folder that you can write"
-        yield Finding("cache", f"not writable, so every run compiles. {remedy}", "problem")
+    try:
+        folder = cache_folder()
+    except HaarcadeError as error:
+        yield Finding("cache", str(error), "problem")
         return
     kernels = len(list(folder.rglob("*.nbc")))
     state = f"{kernels} compiled kernels" if kernels else "empty, so the next run compiles"

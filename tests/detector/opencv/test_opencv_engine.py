@@ -62,4 +62,6 @@ def test_attention_is_fullest_on_the_face(samples):
 
 
 def test_attention_on_a_tiny_image_is_zero(search, grey):
-    np.testing.assert_equal(search.attention(grey[:3, :4], Query("fast", 8, None, 0, 1)), np.zeros((3, 4)))
+    np.testing.assert_equal(
+        search.attention(grey[:3, :4], Query("fast", 8, None, 0, 1)), np.zeros((3, 4))
+    )

@@ -1,10 +1,16 @@
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
+import os
+import numba.core.caching as caching
+exec(os.environ.get("CHANGE_TO_NUMBA", ""))
 from haarcade.simd.compiler import kernel
 from haarcade_part.value import VALUE
 
@@ -37,12 +43,30 @@ def test_only_the_first_run_compiles_until_imported_code_changes(run, tmp_path):
     assert run() == (8, True)
 
 
-@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
-def test_a_truncated_cache_is_rebuilt(run, tmp_path, pattern):
+def zero_the_machine_code(content):
+    """Numba would still unpickle this, and run it."""
+    start = re.search(rb"\x7fELF|\xcf\xfa\xed\xfe|\.text", content).start() + 64
+    return content[:start] + bytes(256) + content[start + 256 :]
+
+
+@pytest.mark.parametrize("damage", [lambda content: content[:40], zero_the_machine_code])
+def test_a_damaged_cache_is_rebuilt(run, tmp_path, damage):
     run()
-    (path,) = (tmp_path / "cache").rglob(pattern)
-    path.write_bytes(path.read_bytes()[:40])
+    (path,) = (tmp_path / "cache").rglob("*.nbc")
+    path.write_bytes(damage(path.read_bytes()))
     assert [run(), run()] == [(7, True), (7, False)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "caching.FunctionCache = None",
+        "caching.Cache.__init__ = lambda self, function, more: None",
+        "del caching.Cache._load_overload, caching.Cache._save_overload",
+    ],
+)
+def test_works_when_numbas_private_interface_changes(run, change):
+    assert run(CHANGE_TO_NUMBA=change) == (7, True)
 
 
 def test_works_with_nowhere_to_write(run, tmp_path):
