@@ -3,9 +3,13 @@
 import platform
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from importlib import import_module, metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
+
+from haarcade.errors import HaarcadeError
 
 OPENCV_WHEELS = (
     "opencv-python",
@@ -16,6 +20,11 @@ OPENCV_WHEELS = (
 LIBRARIES = {"numpy": "numpy", "numba": "numba", "pillow": "PIL", "av": "av"}
 CAMERAS_TRIED = 4
 CAMERA_SECONDS = 8.0
+# Eileen Collins, photographed by NASA; in the public domain.
+PORTRAIT = Path(__file__).with_name("portrait.jpg")
+_NOSE = 64, 66
+_CODING_ERROR = 10
+"""In grey levels: more than encoding a video changes its pixels."""
 
 
 class Finding(NamedTuple):
@@ -32,12 +41,30 @@ def examine() -> Iterator[Finding]:
     yield Finding("python", f"{platform.python_version()} on {platform.platform()}")
     checks: tuple[Callable[[], Iterator[Finding]], ...]
     # OpenCV must load before PyAV: see haarcade.live.
-    checks = (_opencv, _libraries, _processor, _cache, _display, _cameras)
+    checks = _opencv, _libraries, _processor, _cache, _photos, _videos, _display, _cameras
+    broken = False
     for check in checks:
+        topic = check.__name__[1:]
         try:
-            yield from check()
-        except ImportError:
-            yield Finding(check.__name__[1:], "not checked. Mend the problem above", "note")
+            for finding in check():
+                broken |= finding.level == "problem"
+                yield finding
+        except Exception as error:  # A library of the wrong version can fail in any way.
+            if broken and isinstance(error, ImportError):
+                yield Finding(topic, "not checked. Mend the problem above", "note")
+            else:
+                remedy = "Install Haarcade afresh, in a new virtual environment"
+                yield Finding(topic, f"failed with {error!r}. {remedy}", "problem")
+
+
+def library_remedy(error: Exception) -> str | None:
+    """What to do if the error is that a system library, which OpenCV's window needs, is missing."""
+    if "cannot open shared object file" not in str(error):
+        return None
+    return (
+        "On a server, run `pip uninstall -y opencv-python`, then `pip install "
+        "opencv-python-headless`. For a window, run `sudo apt install libgl1 libglib2.0-0 libxcb1`"
+    )
 
 
 def _libraries() -> Iterator[Finding]:
@@ -63,8 +90,7 @@ def _opencv() -> Iterator[Finding]:
     try:
         version = import_module("cv2").__version__
     except (ImportError, AttributeError) as error:
-        system = "Install OpenCV's system libraries: `sudo apt install libgl1 libglib2.0-0`"
-        remedy = system if "shared object file" in str(error) else reinstall
+        remedy = library_remedy(error) or reinstall
         yield Finding("opencv", f"does not load ({error}). {remedy}", "problem")
     else:
         yield Finding("opencv", f"{version} ({', '.join(wheels.values()) or 'not from a wheel'})")
@@ -78,7 +104,6 @@ def _processor() -> Iterator[Finding]:
 
 
 def _cache() -> Iterator[Finding]:
-    from haarcade.errors import HaarcadeError
     from haarcade.simd.compiler import cache_folder
 
     try:
@@ -89,6 +114,34 @@ def _cache() -> Iterator[Finding]:
     kernels = len(list(folder.rglob("*.nbc")))
     state = f"{kernels} compiled kernels" if kernels else "empty, so the next run compiles"
     yield Finding("cache", f"{folder}: {state}")
+
+
+def _photos() -> Iterator[Finding]:
+    from haarcade.detector import Detector
+
+    nose_x, nose_y = _NOSE
+    boxes = Detector().detect(PORTRAIT).boxes.tolist()
+    if not any(x < nose_x < x + width and y < nose_y < y + height for x, y, width, height in boxes):
+        raise HaarcadeError("the face in the test photo was not found")
+    yield Finding("photos", "decoded a JPEG and found its face")
+
+
+def _videos() -> Iterator[Finding]:
+    import numpy as np
+
+    from haarcade.media.images import read_image
+    from haarcade.media.video import VideoWriter, open_video
+
+    pixels = read_image(PORTRAIT)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "test.mp4")
+        with closing(VideoWriter(path, (pixels.shape[1], pixels.shape[0]))) as writer:
+            writer.write(pixels, 0)
+        with open_video(path) as video:
+            (frame,) = video.frames(colour=True)
+    if np.abs(frame.pixels.astype(int) - pixels).mean() > _CODING_ERROR:
+        raise HaarcadeError("the test video's picture changed")
+    yield Finding("videos", "encoded an H.264 video and decoded the same picture")
 
 
 def _display() -> Iterator[Finding]:
@@ -103,9 +156,6 @@ def _display() -> Iterator[Finding]:
 
 
 def _cameras() -> Iterator[Finding]:
-    from contextlib import closing
-
-    from haarcade.errors import HaarcadeError
     from haarcade.live.feed import Feed
     from haarcade.live.source import parse_source
 

@@ -8,7 +8,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 
 def doctor() -> None:
-    """Check the libraries, processor, cache, display and cameras, and say how to mend them."""
+    """Try a photo, a video, the display and the cameras, and say how to mend what fails."""
     prepare_opencv()
     from haarcade.doctor import examine
 

@@ -2,7 +2,7 @@
 
 import atexit
 import gc
-import re
+import io
 import sys
 from importlib.metadata import entry_points, version
 from typing import Annotated, NoReturn
@@ -12,9 +12,8 @@ import typer
 from haarcade.commands.annotate import annotate
 from haarcade.commands.doctor import doctor
 from haarcade.commands.live import live
+from haarcade.doctor import library_remedy
 from haarcade.errors import HaarcadeError, UsageError
-
-_DEBIAN_PACKAGES = {"libGL": "libgl1", "libglib": "libglib2.0-0", "libgthread": "libglib2.0-0"}
 
 
 def _print_version(wanted: bool) -> None:
@@ -56,6 +55,9 @@ def main() -> None:
     # Numba's import makes many lasting objects. Sweeping them, then and at exit, slows a short run.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # Redirected on Windows, output is in a code page that cannot hold every file's name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(prog_name="haarcade")
     except HaarcadeError as error:
@@ -65,12 +67,6 @@ def main() -> None:
     except MemoryError:
         _fail("out of memory", 1)
     except ImportError as error:
-        missing = re.match(r"(lib[A-Za-z]+)\S*: cannot open shared object file", str(error))
-        if not missing:
+        if not (remedy := library_remedy(error)):
             raise
-        package = _DEBIAN_PACKAGES.get(missing[1], "libgl1 libglib2.0-0 libxcb1")
-        _fail(
-            f"the system library {missing[1]} is missing; "
-            f"on Debian or Ubuntu run: sudo apt install {package}",
-            1,
-        )
+        _fail(f"{error}. {remedy}", 1)
