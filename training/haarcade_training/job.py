@@ -8,11 +8,11 @@ from pathlib import Path
 from haarcade.detector import Detector
 from haarcade.errors import HaarcadeError, ModelError
 from haarcade.files import write_atomically
+from haarcade.labels.problems import Problems
 from haarcade.threads import thread_count
 from haarcade_training.checkpoint import Inputs, load_checkpoint, save_checkpoint
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.datasets.preparation import digest_pixels
-from haarcade_training.datasets.problems import Problems
 from haarcade_training.datasets.reading import PathLike
 from haarcade_training.evaluation.scanning import scan, smallest_height
 from haarcade_training.evaluation.scoring import Evaluation

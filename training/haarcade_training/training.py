@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from haarcade.errors import UsageError
+from haarcade.labels.problems import Problems
 from haarcade.threads import thread_count
 from haarcade_training.datasets.preparation import digest_pixels, prepare
-from haarcade_training.datasets.problems import Problems
 from haarcade_training.datasets.reading import PathLike, gather
 from haarcade_training.datasets.synthesis import MAX_ANGLES, Angles
 from haarcade_training.job import Job, Training

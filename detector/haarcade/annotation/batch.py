@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from haarcade.annotation.findings import Findings
+from haarcade.annotation.findings import Entry, Findings
 from haarcade.annotation.folder import PLAIN, REDACTED, OutputFolder
-from haarcade.annotation.labels import LABELS
 from haarcade.annotation.pools import Pool, as_they_finish
 from haarcade.annotation.settings import Settings
 from haarcade.annotation.sources import Source, suffix_of
 from haarcade.annotation.summary import Summary
+from haarcade.annotation.tables import pictures_of
 from haarcade.annotation.task import Task
 from haarcade.annotation.worker import Outcome, cause_of, work
 from haarcade.errors import HaarcadeError
+from haarcade.labels import WRITTEN_FORMATS
 
 # Jobs held for each slot: enough that no worker waits while results are put in place.
 QUEUE_DEPTH = 4
@@ -80,10 +81,12 @@ class Batch:
                     folder.publish(source.path, kind, outcome.staged)
                 folder.ledger.remember(source, task.key, findings)
             for name in self.formats:
-                if name in LABELS and not source.is_video:
-                    folder.publish_bytes(
-                        source.path, name, *LABELS[name](task, findings, self.label)
+                if (make := WRITTEN_FORMATS[name].sidecar) and not source.is_video:
+                    (photo,) = pictures_of(
+                        Entry(source, findings), self.label, task.name, task.stem
                     )
+                    if sidecar := make(photo, [self.label]):
+                        folder.publish_bytes(source.path, name, *sidecar)
         except (HaarcadeError, OSError) as error:
             self._fail(source, cause_of(error, task))
             return

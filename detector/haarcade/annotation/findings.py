@@ -55,12 +55,3 @@ def to_rows(found: Detections) -> list[Row]:
         columns.append(found.landmarks.astype(float).round(2).reshape(len(found), -1))
     rows: list[Row] = np.hstack(columns).tolist()
     return rows
-
-
-def corners_inside(findings: Findings) -> list[tuple[float, float, float, float, float]]:
-    """Return left, top, right, bottom and score of a photo's boxes, cut off at its edges."""
-    cut = [
-        (max(x, 0), max(y, 0), min(x + w, findings.width), min(y + h, findings.height), score)
-        for x, y, w, h, score, *_ in findings.frames[0]
-    ]
-    return [box for box in cut if box[0] < box[2] and box[1] < box[3]]

@@ -8,21 +8,22 @@ from pathlib import Path
 from haarcade.annotation.batch import Batch
 from haarcade.annotation.folder import WHOLE_RUN, OccupiedError, OutputFolder, open_folder
 from haarcade.annotation.gallery import write_gallery
-from haarcade.annotation.labels import LABELS
 from haarcade.annotation.pools import open_pool
 from haarcade.annotation.settings import DOUBT, Settings, scale_odds
 from haarcade.annotation.sources import Walk
 from haarcade.annotation.staging import finished
 from haarcade.annotation.summary import LISTED_FOR_REVIEW, Summary
-from haarcade.annotation.tables import TABLES, Run, Table, review_line, write_review
+from haarcade.annotation.tables import Run, Table, review_line, write_review
 from haarcade.detector import Detector
 from haarcade.drawing.styles import REDACTING_STYLES, STYLES
 from haarcade.engine import PRESETS, PresetName
 from haarcade.errors import HaarcadeError, UsageError
+from haarcade.labels import WRITTEN_FORMATS
+from haarcade.labels.format import TableWriter
 from haarcade.models import BUNDLED
 
 ALL_STYLES = (*STYLES, "crop")
-FORMATS = tuple(TABLES | LABELS)
+FORMATS = tuple(WRITTEN_FORMATS)
 
 PathLike = str | os.PathLike[str]
 
@@ -74,7 +75,11 @@ def annotate(
         images=images,
     )
     label = "face" if "face" in Path(model).stem.lower() else Path(model).stem
-    tables = {name: table for key in chosen for name, table in TABLES.get(key, {}).items()}
+    tables = {
+        name: _of_run(write)
+        for key in chosen
+        for name, write in WRITTEN_FORMATS[key].tables.items()
+    }
     tables |= {"index.html": write_gallery} | ({"review.txt": write_review} if redacts else {})
 
     walk = Walk(paths, Path(output))
@@ -130,6 +135,10 @@ def _check_places(inputs: Sequence[Path], output: Path, images: bool) -> None:
                     f"{output} holds the originals, which copies would overwrite; "
                     "choose another output folder, or write no images"
                 )
+
+
+def _of_run(write: TableWriter) -> Table:
+    return lambda file, run: write(file, run.labels())
 
 
 def _write_table(folder: OutputFolder, name: str, table: Table, run: Run) -> None:

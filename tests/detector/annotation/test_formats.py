@@ -44,7 +44,7 @@ def test_every_format_holds_the_detectors_box_and_the_empty_photo(library, out, 
     corners = [int(item.text) for item in ElementTree.parse(out / "face.xml").find("*/bndbox")]
     assert corners == pytest.approx([x + 0.5, y + 0.5, x + width + 0.5, y + height + 0.5], abs=0.51)
     assert ElementTree.parse(out / "blank.xml").find("object") is None
-    assert (out / "blank.png.xmp").exists()
+    assert not (out / "blank.png.xmp").exists()
 
 
 @pytest.fixture

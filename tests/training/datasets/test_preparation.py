@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from haarcade.labels.problems import Problems
 from haarcade_training.datasets import DatasetError, Photo, read_set, split
 from haarcade_training.datasets.photo import as_crop
 from haarcade_training.datasets.preparation import digest_pixels, prepare
-from haarcade_training.datasets.problems import Problems
 from haarcade_training.datasets.synthesis import MAX_ANGLES, synthesise
 
 

@@ -160,7 +160,7 @@ def test_each_problem_is_named_by_file_and_line(folder):
         ("info.dat", "\na b.png 2 1 1 9 9\n", r"info\.dat:2: a count of 2 needs 8"),
         ("a b.txt", "0 .5 .5 .2 .2\n0 10 20 30 40\n", r"b\.txt:2: .*look like pixels"),
         ("a b.txt", "0 .1 .1 .2 .2 .3 .3\n", r"b\.txt:1: 7 values"),
-        ("other.txt", "0 .5 .5 .2 .2\n", r"other\.txt: no image has this name"),
+        ("other.txt", "0 .5 .5 .2 .2\n", r"other\.txt: no image has the name other"),
         ("c.json", coco()[:-9], r"c\.json:1: not valid JSON"),
         ("c.json", coco(annotations=[{"image_id": 7}]), r"annotations\[0\]: no image has the id 7"),
         ("c.json", coco(annotations=[{"image_id": 0, "bbox": 3}]), "bbox should be"),
@@ -179,7 +179,7 @@ def test_bad_labels_are_never_taken_for_a_folder_of_crops(folder, name, text, me
 def test_a_missing_image_is_not_replaced_by_its_namesake(folder):
     picture(folder / "other/a b.png")
     write(folder / "b.csv", "image,x,y,width,height\ngone/a b.png,1,1,9,9\na b.png,1,1,9,9\n")
-    with pytest.raises(DatasetError, match=r"(?s)csv:2: cannot find.*csv:3: .* could mean"):
+    with pytest.raises(DatasetError, match=r"(?s)csv:3: .* could mean.*csv:2: cannot find"):
         read_set(folder)
 
 

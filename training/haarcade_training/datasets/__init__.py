@@ -1,7 +1,7 @@
 """Reading labelled images, in the forms that people have them."""
 
+from haarcade.labels.problems import DatasetError
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.datasets.problems import DatasetError
 from haarcade_training.datasets.reading import read_backgrounds, read_set
 from haarcade_training.datasets.splitting import split
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from haarcade.labels.problems import DatasetError, Problems
 from haarcade.threads import map_threads
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.datasets.problems import DatasetError, Problems
 from haarcade_training.datasets.splitting import split
 from haarcade_training.datasets.synthesis import Angles, synthesise
 

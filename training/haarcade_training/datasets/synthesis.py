@@ -7,10 +7,10 @@ import numpy as np
 from PIL import ImageOps
 
 from haarcade.arrays import Array, Pixels
+from haarcade.labels.problems import DatasetError
 from haarcade.media.images import open_image, to_grey
 from haarcade_training.datasets.patches import resize
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.datasets.problems import DatasetError
 
 Angles = tuple[float, float, float]
 

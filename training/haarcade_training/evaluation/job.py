@@ -8,8 +8,8 @@ from typing import Any
 from haarcade.detector import Detector
 from haarcade.engine import PresetName
 from haarcade.errors import UsageError
+from haarcade.labels.problems import Problems
 from haarcade.threads import thread_count
-from haarcade_training.datasets.problems import Problems
 from haarcade_training.datasets.reading import PathLike, gather
 from haarcade_training.evaluation.false_alarms import save_false_alarms
 from haarcade_training.evaluation.matching import LEAST_OVERLAP

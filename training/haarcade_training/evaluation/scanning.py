@@ -8,10 +8,10 @@ import numpy as np
 from haarcade.arrays import Pixels
 from haarcade.detections import Detections
 from haarcade.detector import Detector
+from haarcade.labels.problems import Problems
 from haarcade.threads import map_threads
 from haarcade_training.datasets.patches import resize
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.datasets.problems import Problems
 from haarcade_training.evaluation.matching import LEAST_OVERLAP
 from haarcade_training.evaluation.scoring import Evaluation, score
 

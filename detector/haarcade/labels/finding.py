@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 from pathlib import Path
 
-from haarcade.annotation.folder import STATE_FOLDER
-from haarcade.media.images import IMAGE_SUFFIXES
-from haarcade_training.datasets.labels import read_text
+from haarcade.labels.parsing import read_text
+from haarcade.labels.problems import MissingImageError
+from haarcade.media.images import IMAGE_SUFFIXES, image_size
 
 LABEL_FOLDERS = frozenset({"annotations", "labels"})
 IMAGE_FOLDERS = frozenset({"images", "jpegimages"})
@@ -43,8 +43,12 @@ def suffix_of(name: str) -> str:
     return name[name.rfind(".") :].lower()
 
 
+def is_image(name: str) -> bool:
+    return suffix_of(name) in IMAGE_SUFFIXES
+
+
 def images_among(files: Iterable[str]) -> list[str]:
-    return [file for file in files if suffix_of(file) in IMAGE_SUFFIXES]
+    return list(filter(is_image, files))
 
 
 def _key(name: str) -> Key:
@@ -60,6 +64,7 @@ class ImageFinder:
         self.root = root
         self._images = images
         self._skipped = skipped
+        self.size_of = cache(image_size)
         self._annotate_output = cache(_annotate_output)
         self._originals = cache(_read_originals)
 
@@ -76,8 +81,8 @@ class ImageFinder:
         name = image.removeprefix(f"{self._images or self.root}{os.sep}")
         return name.replace(os.sep, "/") if name != image else "/".join(Path(image).parts[-2:])
 
-    def find(self, name: str, label_file: Path) -> str:
-        """Return the path of the image that `label_file` calls `name`, or raise ValueError."""
+    def find(self, name: str, label_file: Path, video: bool = False) -> str:
+        """Return the path of what `label_file` calls `name`. A video need not be there."""
         if not name:
             raise ValueError("the image's name is missing")
         spellings = dict.fromkeys((name, name.strip().strip("\"'").replace("\\", "/")))
@@ -91,12 +96,13 @@ class ImageFinder:
                 or self._match(tidy)
                 or _existing([near / "..", near / "../..", Path()], spellings)
             )
-        if found is None:
-            raise ValueError(f"cannot find the image {name}")
-        return found
+        if found is None and not video:
+            raise MissingImageError(f"cannot find the image {name}")
+        return found or os.path.normpath(near / tidy)
 
-    def paired_with(self, label_file: str) -> str | None:
+    def paired_with(self, path: Path) -> str | None:
         """Return the image that shares this label file's name, as `a.txt` or as `a.jpg.txt`."""
+        label_file = str(path)
         output = self._annotate_output(label_file.rpartition(os.sep)[0])
         if output and not self._images:
             return self._originals(output).get(label_file)
@@ -128,7 +134,7 @@ class ImageFinder:
 def _annotate_output(folder: str) -> Path | None:
     """Return the output folder of `haarcade annotate` that this folder is in, if any."""
     above = (Path(folder), *Path(folder).parents)
-    return next((path for path in above if (path / STATE_FOLDER / "ledger.sqlite").exists()), None)
+    return next((path for path in above if (path / ".haarcade/ledger.sqlite").exists()), None)
 
 
 def _read_originals(output: Path) -> dict[str, str]:
