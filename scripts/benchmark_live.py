@@ -26,7 +26,7 @@ import psutil
 from haarcade.arrays import Floats, Pixels
 from haarcade.detections import Detections
 from haarcade.detector import Detector
-from haarcade.drawing.styles import draw
+from haarcade.drawing.styles import apply_style
 from haarcade.media.video import open_video
 from haarcade.tracking.close_ups import cut_out, overlaps
 from haarcade.tracking.follower import Follower
@@ -135,7 +135,7 @@ def entrance_waits(
     follower = Follower(detector)
     for index in range(start - hidden_frames, start):
         image = fill(clip[index], size)
-        draw(image, full[start], "blur")
+        apply_style(image, full[start], "blur")
         follower.follow(image)
     # A face is one that scanning fully finds in each of its first four frames.
     faces = full[start].boxes

@@ -1,6 +1,6 @@
 """Short names for the array types that the packages pass around."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,3 +8,4 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
+ChannelOrder = Literal["bgr", "rgb"]

@@ -3,6 +3,7 @@
 from os import PathLike, fspath
 from pathlib import Path
 
+from haarcade.checks import require
 from haarcade.engine import Engine
 from haarcade.errors import ModelError
 from haarcade.opencv.stock import missing_model_hint
@@ -13,6 +14,7 @@ MAX_FILE_BYTES = 64 * 2**20
 
 def read_model(model: str | PathLike[str]) -> bytes:
     """The content of a bundled model or a model file."""
+    require("model", model, isinstance(model, str | PathLike), 'a name such as "face", or a path')
     name = fspath(model)
     path = BUNDLED[name] if isinstance(model, str) and name in BUNDLED else Path(name)
     try:

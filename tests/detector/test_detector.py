@@ -44,7 +44,7 @@ def test_finds_the_face_and_its_eyes(photo, preset):
     found = Detector("face", preset).detect(photo)
     assert finds(found[0], FACE)
     assert found.boxes.dtype == found.scores.dtype == found.landmarks.dtype == np.float32
-    np.testing.assert_allclose(found.landmarks[0, :2], EYES, atol=5)
+    np.testing.assert_allclose(found[0].landmarks[:2], EYES, atol=5)
 
 
 def test_every_kind_of_input_gives_the_same(detector, photo, samples):
@@ -114,7 +114,7 @@ def test_finds_a_tilted_face(detector, photo, degrees):
     matrix = cv2.getRotationMatrix2D((224, 120), degrees, 1)
     found = detector.detect(cv2.warpAffine(photo, matrix, (512, 512)))
     assert finds(found[0], FACE)
-    np.testing.assert_allclose(found.landmarks[0, :2], np.c_[EYES, [1, 1]] @ matrix.T, atol=6)
+    np.testing.assert_allclose(found[0].landmarks[:2], np.c_[EYES, [1, 1]] @ matrix.T, atol=6)
 
 
 def test_finds_a_dim_face(detector, photo):

@@ -38,7 +38,7 @@ def annotate(
     rotate: bool | None = None,
     model: PathLike = "face",
     preset: PresetName = "default",
-    min_size: float = 24,
+    min_size: float | None = None,
     threshold: float | None = None,
     threads: int | None = None,
     cluster: str | None = None,

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from haarcade.annotation.findings import Findings, to_rows
-from haarcade.annotation.search import enlarge, search
+from haarcade.annotation.search import search
 from haarcade.annotation.sources import suffix_of
 from haarcade.annotation.staging import Staged
 from haarcade.annotation.task import Task
@@ -14,7 +14,7 @@ from haarcade.arrays import Pixels
 from haarcade.detections import Detections
 from haarcade.detector import Detector
 from haarcade.drawing.crops import crop
-from haarcade.drawing.styles import draw
+from haarcade.drawing.styles import apply_style
 from haarcade.media import images
 from haarcade.media.copies import Encoding, encoding_of
 from haarcade.media.orientation import turned_size
@@ -50,7 +50,7 @@ def annotate_photo(task: Task, detector: Detector) -> tuple[Findings, list[Stage
         min_size, threads = settings.min_size / reduction, max(task.threads // neighbours, 1)
         candidates = search(task, detector, images.to_grey(pixels), min_size, threads)
         if reduction > 1:
-            candidates = enlarge(candidates, pixels, size)
+            candidates = candidates.resized(size)
         found = candidates[candidates.scores >= settings.threshold]
         doubtful = any(map(settings.is_doubtful, candidates.scores.tolist()))
         note = "only the first frame or page was used" if has_more else ""
@@ -71,12 +71,12 @@ def _stage_pictures(
         suffixes = images.FORMAT_SUFFIXES[encoding.format]
         suffix = suffix_of(task.name) if suffix_of(task.name) in suffixes else suffixes[0]
         staged = [
-            task.stage_picture(f"{task.stem}-{number}{suffix}", crop(pixels, detection), encoding)
-            for number, detection in enumerate(found, 1)
+            task.stage_picture(f"{task.stem}-{number}{suffix}", picture, encoding)
+            for number, picture in enumerate(crop(pixels, found), 1)
         ]
-        draw(pixels, found, "box")
+        apply_style(pixels, found, "box")
     else:
-        draw(pixels, found, task.settings.style)
+        apply_style(pixels, found, task.settings.style)
         staged = [task.stage_picture(task.name, pixels, encoding)]
         if encoding.format == "JPEG" and max(pixels.shape) <= OWN_PREVIEW_SIDE:
             return staged

@@ -17,7 +17,7 @@ from haarcade.arrays import Pixels
 from haarcade.detections import Detection, Detections
 from haarcade.detector import Detector
 from haarcade.drawing.crops import crop
-from haarcade.drawing.styles import draw
+from haarcade.drawing.styles import apply_style
 from haarcade.media.copies import Encoding
 from haarcade.media.video import Frame, VideoWriter, open_video
 
@@ -68,7 +68,7 @@ def _stage_copy(task: Task, frames: Sequence[Detections]) -> list[Staged]:
             decoded = video.frames(colour=True, on_sound=writer.copy_sound)
             for number, ((pixels, time), found) in enumerate(zip(decoded, frames, strict=True)):
                 task.staging.check_running()
-                draw(pixels, found, task.settings.style)
+                apply_style(pixels, found, task.settings.style)
                 writer.write(pixels, time)
                 if number == shown:
                     previews.append(pixels)
@@ -89,9 +89,10 @@ def _stage_crops(
             task.staging.check_running()
             for name, detection in wanted.pop(number, []):
                 encoding = Encoding("JPEG", {"quality": 95})
-                yield task.stage_picture(name, crop(pixels, detection), encoding)
+                rows = (frames[number].boxes == detection.box).all(axis=1)
+                yield task.stage_picture(name, crop(pixels, frames[number][rows])[0], encoding)
             if number == shown:
-                draw(pixels, frames[number], "box")
+                apply_style(pixels, frames[number], "box")
                 preview = task.stage_preview(pixels)
             if number >= shown and not wanted:
                 yield preview

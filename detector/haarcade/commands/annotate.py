@@ -57,7 +57,7 @@ def annotate(
     ] = None,
     model: options.Model = "face",
     preset: options.Preset = "default",
-    min_size: options.MinSize = 24,
+    min_size: options.MinSize = None,
     threshold: options.Threshold = None,
     threads: options.Threads = None,
 ) -> None:

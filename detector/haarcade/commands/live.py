@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import time
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,6 @@ from typing import Annotated
 import typer
 
 from haarcade.commands import options
-from haarcade.errors import UsageError
 
 _CAMERA = "Camera"
 
@@ -39,7 +37,7 @@ def live(
     ] = None,
     model: options.Model = "face",
     preset: options.Preset = "default",
-    min_size: options.MinSize = 24,
+    min_size: options.MinSize = None,
     threshold: options.Threshold = None,
     threads: options.Threads = None,
 ) -> None:
@@ -50,7 +48,7 @@ def live(
     from haarcade.live.outputs import check_outputs
     from haarcade.live.source import parse_source
 
-    parsed = parse_source(source, _parse_size(size), fps, backend)
+    parsed = parse_source(source, options.parse_size(size, "--size"), fps, backend)
     check_outputs(record, log, inputs=[Path(source), Path(model)])
     detector = Detector(model, preset, min_size, threshold, threads)
     job = LiveJob(parsed, detector, style=style, window=not no_window, record=record, log=log)
@@ -74,11 +72,3 @@ def prepare_opencv() -> None:
     os.environ.setdefault("OPENCV_VIDEOIO_MSMF_ENABLE_HW_TRANSFORMS", "0")
     # It prints several lines for each camera that fails to open; we say why in one.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-
-
-def _parse_size(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×*,:]\s*([0-9]{1,9})\s*", text)):
-        raise UsageError(f"size is written like 1280x720, not {text!r}")
-    return int(match[1]), int(match[2])

@@ -12,6 +12,7 @@ import typer
 from haarcade.commands.annotate import annotate
 from haarcade.commands.doctor import doctor
 from haarcade.commands.live import live
+from haarcade.commands.options import StrictCommand
 from haarcade.doctor import library_remedy
 from haarcade.errors import HaarcadeError, UsageError
 
@@ -40,9 +41,9 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for command in annotate, live, doctor:
-        app.command()(command)
+        app.command(cls=StrictCommand)(command)
     for entry in entry_points(group="haarcade.commands"):
-        app.command(entry.name)(entry.load())
+        app.command(entry.name, cls=StrictCommand)(entry.load())
     return app
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from haarcade.arrays import Floats, Pixels
 from haarcade.detections import Detections
-from haarcade.drawing.styles import REDACTING_STYLES, draw
+from haarcade.drawing.styles import REDACTING_STYLES, apply_style
 from haarcade.live.watch import Frame
 
 # Smaller pictures are enlarged for the window, or the text would not fit.
@@ -23,12 +23,12 @@ def picture(frame: Frame, style: str, heat: Floats | None = None, mirror: bool =
     if mirror:
         found = _mirrored(found, image.shape[1])
     if redacting:
-        draw(image, found, style)
+        apply_style(image, found, style)
     if heat is not None:
         depth = cv2.convertScaleAbs(heat[:, ::-1] if mirror else heat, alpha=255)
         cv2.addWeighted(image, 0.35, cv2.applyColorMap(depth, cv2.COLORMAP_INFERNO), 0.65, 0, image)
     if not redacting:
-        draw(image, found, style, [f"#{number}" for number in frame.ids])
+        apply_style(image, found, style, [f"#{number}" for number in frame.ids])
     return image
 
 

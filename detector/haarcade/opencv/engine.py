@@ -30,7 +30,8 @@ class OpenCVEngine:
         found = cluster(windows.boxes, windows.sums, 0, DEFAULT_EPS).clip(*image.shape[::-1])
         scores = (found.counts / (found.counts + EVEN_COUNT)).astype(np.float32)
         order = np.lexsort((-found.weights, -scores))
-        return Detections(found.boxes.astype(np.float32), scores)[order[scores[order] >= threshold]]
+        order = order[scores[order] >= threshold]
+        return Detections(found.boxes[order].astype(np.float32), scores[order])
 
     def attention(self, image: Pixels, query: Query) -> Floats:
         """For each pixel, the largest share of the stages that a window centred there passed."""

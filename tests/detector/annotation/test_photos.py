@@ -3,7 +3,6 @@ import pytest
 from PIL import Image
 
 from haarcade import Detections, Detector, annotate
-from haarcade.annotation import search
 from haarcade.annotation.settings import scale_odds
 from haarcade.errors import UsageError
 from haarcade.media.images import read_image
@@ -44,10 +43,7 @@ def test_rotate_covers_a_panorama(tmp_path, out, portrait, read_boxes, degrees):
     assert np.diff(along) == pytest.approx([256] * 9, abs=20)
 
 
-def test_rotate_finds_small_and_large_faces_across_tiles(
-    tmp_path, out, portrait, face, read_boxes, monkeypatch
-):
-    monkeypatch.setattr(search, "LARGEST_TILE", 1024)
+def test_rotate_finds_small_and_large_faces(tmp_path, out, portrait, face, read_boxes):
     photo = Image.new("RGB", (1900, 1200))
     photo.paste(portrait.resize((256 * 6, 192 * 6)))
     corner = 1600, 950

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from haarcade.arrays import Pixels
+from haarcade.checks import check_choice, check_number, check_whole, require
 from haarcade.errors import HaarcadeError
 from haarcade.opencv.model import Cascade, HaarSplit, Stage
 from haarcade.opencv.reader import read_cascade
@@ -19,13 +20,7 @@ from haarcade_training.classic.selection import choose_on
 from haarcade_training.classic.stage import train_stage
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.rounds import Rectangle, Round, Snapshot, Status
-from haarcade_training.settings import (
-    check_choice,
-    check_number,
-    check_shared,
-    check_whole,
-    require,
-)
+from haarcade_training.settings import check_shared
 
 _WINDOW_AREA = 24 * 24
 _SIDES = 6, 128

@@ -39,7 +39,7 @@ def evaluate(
     label: Label = None,
     images: Images = None,
     preset: Preset = "default",
-    min_size: MinSize = 24,
+    min_size: MinSize = None,
     threshold: Threshold = None,
     threads: Threads = None,
 ) -> None:

@@ -1,13 +1,11 @@
 """haarcade train"""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from haarcade.commands.options import Threads
-from haarcade.errors import UsageError
+from haarcade.commands.options import Threads, parse_size
 from haarcade_training.commands.options import PANEL, Backgrounds, Images, Label
 
 _ANY, _NATIVE, _CLASSIC = "Training", "Native models", "Classic cascades (-o NAME.xml)"
@@ -91,7 +89,7 @@ def train(
     settings: dict[str, Any] = {
         "max_angles": max_angles,
         "mirror": mirror,
-        "window": None if window is None else _parse_window(window),
+        "window": parse_size(window, "--window"),
         "boosting": boosting,
         "seed": seed,
         "effort": effort,
@@ -119,10 +117,3 @@ def train(
         restart=restart,
         **{name: value for name, value in settings.items() if value is not None},
     )
-
-
-def _parse_window(text: str) -> tuple[int, int]:
-    sides = re.fullmatch(r"(\d{1,6})\s*[xX×]\s*(\d{1,6})", text.strip())
-    if not sides:
-        raise UsageError(f"--window takes WIDTHxHEIGHT, such as 80x40, not {text!r}")
-    return int(sides[1]), int(sides[2])

@@ -32,7 +32,7 @@ def compare(
     label: str | None = None,
     images: PathLike | None = None,
     preset: PresetName = "default",
-    min_size: int = 24,
+    min_size: int | None = None,
     threshold: float | None = None,
     overlap: float = LEAST_OVERLAP,
     at: Sequence[int] = (),
