@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from haarcade.live.watch import watch
     from haarcade.opencv.classifier import CascadeClassifier
     from haarcade.opencv.grouping import groupRectangles
+    from haarcade.opencv.patch import patch_cv2
 
 __version__: str
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "crop",
     "draw",
     "groupRectangles",
+    "patch_cv2",
     "redact",
     "watch",
 ]
@@ -41,6 +43,7 @@ _HOMES = {
     "crop": "drawing.crops",
     "draw": "drawing.outlines",
     "groupRectangles": "opencv.grouping",
+    "patch_cv2": "opencv.patch",
     "redact": "drawing.covers",
     "watch": "live.watch",
 }

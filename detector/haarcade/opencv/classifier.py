@@ -10,7 +10,7 @@ import numpy as np
 from haarcade.arrays import Array, Pixels
 from haarcade.detector import SMALLEST_SIZE, Detector
 from haarcade.errors import ModelError, UsageError
-from haarcade.media.images import ImageInput, to_grey
+from haarcade.media.images import ImageInput, to_pixels
 from haarcade.opencv.engine import OpenCVEngine
 from haarcade.opencv.grouping import Clusters, Column, as_column, group
 from haarcade.opencv.pyramid import Size, plan_levels
@@ -32,14 +32,15 @@ class CascadeClassifier:
     """
 
     def __init__(self, filename: str | os.PathLike[str] | None = None) -> None:
+        self._why_empty = "load() was not called"
         self._model = None if filename is None else _open(filename)
 
     def load(self, filename: str | os.PathLike[str]) -> bool:
         """Replace the model. A missing or damaged file gives False and leaves none."""
         try:
             self._model = _open(filename)
-        except ModelError:
-            self._model = None
+        except ModelError as error:
+            self._model, self._why_empty = None, str(error)
         return not self.empty()
 
     def empty(self) -> bool:
@@ -94,7 +95,7 @@ class CascadeClassifier:
 
     def _loaded(self) -> Scanner | Detector:
         if (model := self._model) is None:
-            raise ModelError("this CascadeClassifier is empty: load() failed or was not called")
+            raise ModelError(f"this CascadeClassifier is empty: {self._why_empty}")
         return model
 
     def _detect(
@@ -112,14 +113,14 @@ class CascadeClassifier:
         # Programs pass on empty crops and failed camera reads, and OpenCV finds nothing in them.
         if image is None or (isinstance(image, np.ndarray) and not image.size):
             return _NOTHING, 0
-        grey = to_grey(image)
-        height, width = grey.shape
+        pixels = to_pixels(image, colour=isinstance(model, Detector) and model.uses_colour)
+        height, width = pixels.shape[:2]
         threads = min(max(cv2.getNumThreads(), 1), MAX_THREADS)
         if isinstance(model, Detector):
-            return _detect_native(model, grey, least, most, threads).clip(width, height), 1
+            return _detect_native(model, pixels, least, most, threads).clip(width, height), 1
         factor = 1.1 if scale_factor is None else float(scale_factor)
         levels = _plan_levels((width, height), model.window, factor, least, most)
-        windows = model.scan(grey, levels, threads)
+        windows = model.scan(pixels, levels, threads)
         found = group(windows.boxes, windows.sums, 3 if min_neighbours is None else min_neighbours)
         return found.clip(width, height), model.stage_count
 
@@ -138,12 +139,12 @@ def _size(size: _Size, name: str) -> Size:
 
 
 def _detect_native(
-    detector: Detector, grey: Pixels, least: Size, most: Size, threads: int
+    detector: Detector, pixels: Pixels, least: Size, most: Size, threads: int
 ) -> Clusters:
     largest = max(most[1], SMALLEST_SIZE) if all(most) else None
     smallest = max(least[1] or _NATIVE_WINDOW[1], SMALLEST_SIZE)
     found = detector.detect(
-        grey, min_size=min(smallest, largest or smallest), max_size=largest, threads=threads
+        pixels, min_size=min(smallest, largest or smallest), max_size=largest, threads=threads
     )
     percents = np.ceil(found.scores * 100).astype(np.int32)
     return Clusters(np.rint(found.boxes).astype(np.int32), percents, found.scores.astype(float))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from compare_opencv import random_case, results
-from haarcade import CascadeClassifier
+from haarcade import CascadeClassifier, Detector
 from haarcade.errors import ImageError, ModelError, UsageError
 from opencv_reference import stock_models
 from random_cascades import KINDS, random_cascade, random_image, to_xml
@@ -149,3 +149,12 @@ def test_the_bundled_model_serves_an_old_program(photos):
     assert y < 0.23 < y + height < 0.45
     assert classifier.detectMultiScale(photos[0], minSize=(300, 300)) == ()
     assert classifier.detectMultiScale(photos[0] * 0, maxSize=(5, 5)) == ()
+
+
+def test_a_colour_model_is_given_the_colour(photos, monkeypatch):
+    nothing, given = Detector().detect(photos[0] * 0), []
+    monkeypatch.setattr(Detector, "detect", lambda _, image, **__: given.append(image) or nothing)
+    classifier = CascadeClassifier("face")
+    classifier._model.uses_colour = True
+    classifier.detectMultiScale(photos[0])
+    np.testing.assert_array_equal(given, [photos[0]])
