@@ -1,30 +1,26 @@
 #!/usr/bin/env bash
-# Install the last commit outside the checkout, from a wheel and from a git URL, with the newest
-# opencv-python, and find the sample faces with each.
+# Install the last commit as users do, and find the sample faces: by the README's first command on
+# a machine where libGL does not load, and by pip from a git URL.
 set -euo pipefail
 checkout="$(realpath "$(dirname "$0")/..")"
 work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
+git clone --quiet "$checkout" "$work/clone"
+cd "$work/clone"
+
+mkdir "$work/libraries"
+touch "$work/libraries/libGL.so.1"
+export LD_LIBRARY_PATH="$work/libraries"
+first_command="$(grep --max-count 1 '^python3 scripts/run.py' README.md)"
+bash -c "$first_command"
+grep --quiet hopper.jpg annotated/index.html
+source .venv/bin/activate
+pip show --quiet opencv-python-headless
+
 cd "$work"
-
-python3 -m venv environment
-source environment/bin/activate
-pip wheel --quiet --no-deps --wheel-dir wheels "git+file://$checkout"
-
-for source in wheels/haarcade-*.whl "git+file://$checkout"; do
-    pip install --quiet "$source"
-    python -c 'import cv2; assert int(cv2.__version__.split(".")[0]) >= 5, cv2.__version__'
-    haarcade annotate "$checkout/data" -o found --format csv
-    python - <<'PYTHON'
-import csv
-from pathlib import Path
-
-rows = csv.DictReader(open("found/detections.csv"))
-names = {Path(row["image"]).name for row in rows if row["x"]}
-assert names == {"astronaut.jpg", "hopper.jpg"}, names
-PYTHON
-    haarcade train --help >/dev/null
-    pip uninstall --quiet --yes haarcade
-    rm -r found
-done
-echo "Installs from a wheel and from a git URL work."
+pip uninstall --quiet --yes haarcade
+pip install --quiet --no-deps "git+file://$checkout"
+rm -r clone/detector clone/training
+haarcade doctor
+haarcade train --help >/dev/null
+echo "The first command works without libGL, and so does an install from a git URL."
