@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from haarcade.opencv.model import Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import ClassicCascade, ClassicStage, HaarSplit, LbpSplit, Node, Rectangle
 
 KINDS = ["upright", "tilted", "lbp"]
 
@@ -45,8 +45,8 @@ def random_cascade(rng, kind, window, depth=1, stages=5, trees=6):
         ]
         return Node(random_split(rng, kind, *window), *children)
 
-    return Cascade(
-        window, [Stage(-0.2, [grow(depth) for _ in range(trees)]) for _ in range(stages)]
+    return ClassicCascade(
+        window, [ClassicStage(-0.2, [grow(depth) for _ in range(trees)]) for _ in range(stages)]
     )
 
 

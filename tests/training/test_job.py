@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from haarcade.errors import HaarcadeError
-from haarcade.opencv.model import Cascade, HaarSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import ClassicCascade, ClassicStage, HaarSplit, Node, Rectangle
 from haarcade.opencv.writer import cascade_xml
 from haarcade_training import checkpoint, progress
 from haarcade_training.datasets import Photo
@@ -29,12 +29,12 @@ class Counter:
     def grow(self, training, held_out, resume, threads, report):
         done = int(resume.state["done"]) if resume else 0
         halves = [Rectangle(0, 0, 12, 12, -1), Rectangle(0, 0, 6, 12, 2)]
-        stage = Stage(0.0, [Node(HaarSplit(halves, 0.1 + self.seed), -1.0, 1.0)])
+        stage = ClassicStage(0.0, [Node(HaarSplit(halves, 0.1 + self.seed), -1.0, 1.0)])
         for count in range(done + 1, 4):
             Counter.script(count, report)
             rate = np.float32(0.5) ** count
             rounds = [Round(f"round {n}", 1, 0.99, rate, [0.2], [0.8]) for n in range(count)]
-            model = cascade_xml(Cascade(self.window, [stage] * count))
+            model = cascade_xml(ClassicCascade(self.window, [stage] * count))
             yield Snapshot(
                 model, rounds, [], {"done": np.array(count)}, "Done." * (count == 3) or None
             )

@@ -7,7 +7,7 @@ from haarcade.arrays import Floats, Pixels
 from haarcade.detections import UNNAMED, Detections
 from haarcade.engine import Description, PresetName, Query
 from haarcade.opencv.grouping import DEFAULT_EPS, cluster
-from haarcade.opencv.pyramid import Levels, plan_levels
+from haarcade.opencv.pyramid import ScaleLevels, plan_levels
 from haarcade.opencv.scanner import load_scanner
 
 SCALE_FACTORS = {"fast": 1.2, "default": 1.1, "thorough": 1.05}
@@ -50,12 +50,12 @@ class OpenCVEngine:
 
     def _levels(
         self, image: Pixels, preset: str, min_size: float, max_size: float | None
-    ) -> Levels:
+    ) -> ScaleLevels:
         height, width = image.shape
         levels = plan_levels((width, height), self.scanner.window, SCALE_FACTORS[preset])
         heights = np.rint(levels.scale * np.float32(self.scanner.window[1]))
         wanted = heights[(heights >= min_size) & (heights <= (max_size or height))]
         if not len(wanted):  # OpenCV would scan the nearest size, though it was not asked for.
-            return Levels(*(column[:0] for column in levels))
+            return ScaleLevels(*(column[:0] for column in levels))
         least, most = (0, int(wanted[0])), (width, int(wanted[-1]))
         return plan_levels((width, height), self.scanner.window, SCALE_FACTORS[preset], least, most)

@@ -68,7 +68,7 @@ class Node(NamedTuple):
                 yield from child.walk()
 
 
-class Stage(NamedTuple):
+class ClassicStage(NamedTuple):
     """Rejects a window whose leaves add up to less than float32(threshold) − float32(1e-5)."""
 
     threshold: float
@@ -76,10 +76,10 @@ class Stage(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Cascade:
+class ClassicCascade:
     window: tuple[int, int]
     """Width and height."""
-    stages: Sequence[Stage]
+    stages: Sequence[ClassicStage]
     threshold: float = 0.5
     """`Detector`'s default. One half is OpenCV's `minNeighbors=3`."""
 
@@ -103,7 +103,7 @@ class Cascade:
     def is_lbp(self) -> bool:
         return isinstance(self.stages[0].trees[0].split, LbpSplit)
 
-    def _check(self, stage: Stage) -> None:
+    def _check(self, stage: ClassicStage) -> None:
         if not stage.trees:
             raise ModelError("it has no trees")
         kind = LbpSplit if self.is_lbp else HaarSplit

@@ -12,7 +12,7 @@ MAX_LEVELS = 100_000
 Size = tuple[int, int]
 
 
-class Levels(NamedTuple):
+class ScaleLevels(NamedTuple):
     """Parallel arrays. A level is the image resized with `cv2.INTER_LINEAR_EXACT`."""
 
     scale: Array
@@ -51,7 +51,7 @@ def plan_levels(
     scale_factor: float = 1.1,
     min_size: Size = (0, 0),
     max_size: Size = (0, 0),
-) -> Levels:
+) -> ScaleLevels:
     """Every size is (width, height). A zero in `max_size` means the image."""
     scales = _scales(image, window, scale_factor)
     if len(scales):
@@ -65,4 +65,6 @@ def plan_levels(
     # OpenCV deals rows out to stripes, and its arithmetic can leave the last row to none of them.
     stripes = max(math.ceil(across[0] / 32), 1) if len(scales) else 1
     covered = np.maximum((down // step + stripes - 1) // stripes, 1) * step * stripes
-    return Levels(scales, width, height, step, np.where(across > 0, np.minimum(down, covered), 0))
+    return ScaleLevels(
+        scales, width, height, step, np.where(across > 0, np.minimum(down, covered), 0)
+    )

@@ -11,7 +11,15 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from haarcade.errors import ModelError
-from haarcade.opencv.model import CODE_WORDS, Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import (
+    CODE_WORDS,
+    ClassicCascade,
+    ClassicStage,
+    HaarSplit,
+    LbpSplit,
+    Node,
+    Rectangle,
+)
 
 MAX_BYTES = 32 << 20
 MAX_TAGS = 1_000_000
@@ -24,13 +32,15 @@ _Part = TypeVar("_Part")
 _Row = tuple[HaarSplit | LbpSplit, int | float, int | float]
 
 
-def read_cascade(content: bytes, name: str) -> Cascade:
+def read_cascade(content: bytes, name: str) -> ClassicCascade:
     """Parse and check the content of an XML file. Errors call the file `name`."""
     try:
         root = _parse(content)
         if root.find("size") is not None:
             width, height = _words(root, "size", 2)
-            return Cascade((int(width), int(height)), _each(root, "stages", "stage", _old_stage))
+            return ClassicCascade(
+                (int(width), int(height)), _each(root, "stages", "stage", _old_stage)
+            )
         cascade = _cascade(root)
         threshold = root.findtext("haarcadeThreshold")
         return replace(cascade, threshold=float(threshold)) if threshold else cascade
@@ -135,7 +145,7 @@ def _lbp_feature(feature: Element) -> LbpSplit:
     return LbpSplit((x, y, width, height), ())
 
 
-def _cascade(root: Element) -> Cascade:
+def _cascade(root: Element) -> ClassicCascade:
     if (boosting := _word(root, "stageType")) != "BOOST":
         raise ModelError(f"its stageType is {boosting[:20]}, not BOOST")
     if (kind := _word(root, "featureType")) not in ("HAAR", "LBP"):
@@ -168,16 +178,18 @@ def _cascade(root: Element) -> Cascade:
         # In a cascade of stumps alone, OpenCV takes the leaves in order, whatever the indices say.
         return Node(linked.split, leaves[0], leaves[1]) if only_stumps else linked
 
-    def read_stage(stage: Element) -> Stage:
+    def read_stage(stage: Element) -> ClassicStage:
         threshold = float(_word(stage, "stageThreshold"))
-        return Stage(threshold, _each(stage, "weakClassifiers", "tree", read_tree))
+        return ClassicStage(threshold, _each(stage, "weakClassifiers", "tree", read_tree))
 
     window = int(_word(root, "width")), int(_word(root, "height"))
-    return Cascade(window, _each(root, "stages", "stage", read_stage))
+    return ClassicCascade(window, _each(root, "stages", "stage", read_stage))
 
 
-def _old_stage(stage: Element) -> Stage:
-    return Stage(float(_word(stage, "stage_threshold")), _each(stage, "trees", "tree", _old_tree))
+def _old_stage(stage: Element) -> ClassicStage:
+    return ClassicStage(
+        float(_word(stage, "stage_threshold")), _each(stage, "trees", "tree", _old_tree)
+    )
 
 
 def _old_tree(tree: Element) -> Node:

@@ -7,11 +7,11 @@ import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
 from haarcade.errors import ImageError
-from haarcade.opencv.kernels.scan import TILE_HEIGHT, TILE_WIDTH, Scratch, scan_bands
+from haarcade.opencv.kernels.scan import TILE_HEIGHT, TILE_WIDTH, TileScratch, scan_bands
 from haarcade.opencv.kernels.stage import LANES
-from haarcade.opencv.kernels.tile import RUN, Rows
-from haarcade.opencv.model import MAX_WINDOW, Cascade
-from haarcade.opencv.pyramid import Levels
+from haarcade.opencv.kernels.tile import RUN, RowScratch
+from haarcade.opencv.model import MAX_WINDOW, ClassicCascade
+from haarcade.opencv.pyramid import ScaleLevels
 from haarcade.opencv.reader import read_cascade
 from haarcade.opencv.tables import build_tables
 from haarcade.simd.storage import aligned_empty
@@ -39,17 +39,17 @@ class Windows(NamedTuple):
 class Scanner:
     """Holds only constants, so threads may share one."""
 
-    def __init__(self, cascade: Cascade) -> None:
+    def __init__(self, cascade: ClassicCascade) -> None:
         self.window, self.threshold = cascade.window, cascade.threshold
         self.stage_count = len(cascade.stages)
         self._nodes, self._packing, self._layout = build_tables(cascade)
 
-    def count(self, levels: Levels) -> int:
+    def count(self, levels: ScaleLevels) -> int:
         """The number of window positions, with those that OpenCV's rules skip."""
         down, across = self._grids(levels)
         return int(down @ across)
 
-    def scan(self, grey: Pixels, levels: Levels, threads: int = 1) -> Windows:
+    def scan(self, grey: Pixels, levels: ScaleLevels, threads: int = 1) -> Windows:
         grey, bands = _checked(grey), self._bands(levels)
         threads = min(threads, 1 + self.count(levels) // _WINDOWS_PER_THREAD)
         batch = threads * max(_PIXELS_PER_CALL // (TILE_HEIGHT * grey.shape[1]), 4)
@@ -67,7 +67,7 @@ class Scanner:
         boxes *= levels.scale[level, None]
         return Windows(level, x, y, found[order, 3], np.rint(boxes).astype(np.int32))
 
-    def depths(self, grey: Pixels, levels: Levels, threads: int = 1) -> list[Floats]:
+    def depths(self, grey: Pixels, levels: ScaleLevels, threads: int = 1) -> list[Floats]:
         """For each level, a grid of its windows with the share of the stages that each passed."""
         grey, bands = _checked(grey), self._bands(levels)
         maps = [np.zeros(shape, np.float32) for shape in zip(*self._grids(levels), strict=True)]
@@ -78,11 +78,11 @@ class Scanner:
         map_threads(fill, range(len(maps)), threads)
         return maps
 
-    def _grids(self, levels: Levels) -> tuple[Array, Array]:
+    def _grids(self, levels: ScaleLevels) -> tuple[Array, Array]:
         across = np.maximum(levels.width + 1 - self.window[0], 0)
         return -(-levels.rows // levels.step), -(-across // levels.step)
 
-    def _bands(self, levels: Levels) -> Array:
+    def _bands(self, levels: ScaleLevels) -> Array:
         bands = []
         for level, (width, height, step, rows) in enumerate(np.array(levels[1:]).T.tolist()):
             for top in range(0, rows, TILE_HEIGHT):
@@ -93,14 +93,14 @@ class Scanner:
         self, grey: Pixels, bands: Array, tickets: Array, depths: Floats = _NO_DEPTHS
     ) -> Array:
         layout, nodes = self._layout, self._nodes
-        rows = Rows(
+        rows = RowScratch(
             blended=np.empty(grey.shape[1] + RUN, np.uint16),
             taps=np.empty((2, layout.pitch), np.int32),
             above=aligned_empty(4 * (layout.pitch + TILE_HEIGHT + MAX_WINDOW), np.int32).reshape(
                 4, -1
             ),
         )
-        scratch = Scratch(
+        scratch = TileScratch(
             planes=aligned_empty(layout.planes * layout.plane, np.int32),
             factors=aligned_empty(layout.plane, np.float32),
             last_sums=np.empty(layout.plane),

@@ -11,10 +11,10 @@ from haarcade.opencv.kernels.stage import (
     SHARED_EDGE,
     THREE_RECTANGLES,
     TWO_RECTANGLES,
-    Nodes,
+    NodeTables,
 )
-from haarcade.opencv.kernels.tile import RUN, SQUARES, SUMS, TILTED, Layout
-from haarcade.opencv.model import Cascade, HaarSplit, LbpSplit, Node, Rectangle
+from haarcade.opencv.kernels.tile import RUN, SQUARES, SUMS, TILTED, PlaneLayout
+from haarcade.opencv.model import ClassicCascade, HaarSplit, LbpSplit, Node, Rectangle
 
 _STAGE_SLACK = np.float32(1e-5)
 # Orders of a rectangle's corners that give the same sum, each with another edge first.
@@ -29,7 +29,7 @@ _WORK_PER_COPY = 1.5
 _SURVIVING_BLOCKS = 0.7
 
 
-def build_tables(cascade: Cascade) -> tuple[Nodes, Packing, Layout]:
+def build_tables(cascade: ClassicCascade) -> tuple[NodeTables, Packing, PlaneLayout]:
     flat, ways_in, stage_starts = _flatten(cascade)
     width, height = cascade.window
     # One more row, after the nodes: the rectangle over which windows are normalised.
@@ -52,7 +52,7 @@ def build_tables(cascade: Cascade) -> tuple[Nodes, Packing, Layout]:
             haar[index] = *[*(r.weight for r in split.rectangles), 0, 0][:3], split.threshold
     leaves = [[0 if isinstance(child, Node) else child for child in node[1:]] for node in flat]
     thresholds = np.array([stage.threshold for stage in cascade.stages], np.float32) - _STAGE_SLACK
-    nodes = Nodes(
+    nodes = NodeTables(
         cascade.is_lbp,
         max(ways_in) != ROOT,
         np.array(stage_starts),
@@ -68,7 +68,7 @@ def build_tables(cascade: Cascade) -> tuple[Nodes, Packing, Layout]:
     return nodes, _packing(nodes, tiled[:, firsts]), layout
 
 
-def _flatten(cascade: Cascade) -> tuple[list[Node], list[int], list[int]]:
+def _flatten(cascade: ClassicCascade) -> tuple[list[Node], list[int], list[int]]:
     flat: list[Node] = []
     ways_in: list[int] = []
     stage_starts = [0]
@@ -92,7 +92,7 @@ def _rightmost(child: Node | float) -> float:
     return _rightmost(child.right) if isinstance(child, Node) else float(np.float32(child))
 
 
-def _tallies(cascade: Cascade, thresholds: Array) -> tuple[Array, Array]:
+def _tallies(cascade: ClassicCascade, thresholds: Array) -> tuple[Array, Array]:
     """Scale each stage's leaves to integers: the nodes' gains, and the stages' bounds."""
     gains, bounds = [], []
     for stage, threshold in zip(cascade.stages, thresholds.tolist(), strict=True):
@@ -117,16 +117,18 @@ def _shape(split: HaarSplit | LbpSplit) -> tuple[int, list[tuple[int, int]]]:
     return shape, (corners * 4)[:CORNERS]
 
 
-def _layout(cascade: Cascade, planes: int) -> Layout:
+def _layout(cascade: ClassicCascade, planes: int) -> PlaneLayout:
     width, height = cascade.window
     columns = -(-(TILE_WIDTH + width) // RUN) * RUN
     # An odd number of cache lines spreads a window's rows over the cache.
     pitch = columns + LANES
     # The spare row takes the dead lanes of the last block.
-    return Layout(width, height, pitch, columns // 2, pitch * (TILE_HEIGHT + height + 1), planes)
+    return PlaneLayout(
+        width, height, pitch, columns // 2, pitch * (TILE_HEIGHT + height + 1), planes
+    )
 
 
-def _packing(nodes: Nodes, cells: Array) -> Packing:
+def _packing(nodes: NodeTables, cells: Array) -> Packing:
     """`cells` holds, for each step's layout, the distance to each slot of the copy."""
     first_runs = [0]
     starts: list[int] = []

@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from haarcade.opencv.model import Cascade, HaarSplit, Node, Rectangle
+from haarcade.opencv.model import ClassicCascade, HaarSplit, Node, Rectangle
 
 _Features = dict[tuple[tuple[Rectangle, ...], bool], int]
 
 
-def cascade_xml(cascade: Cascade) -> bytes:
+def cascade_xml(cascade: ClassicCascade) -> bytes:
     storage = Element("opencv_storage")
     root = SubElement(storage, "cascade", type_id="opencv-cascade-classifier")
     _put(root, "stageType", "BOOST")

@@ -3,14 +3,16 @@ import pytest
 
 from haarcade.errors import ModelError
 from haarcade.opencv import reader
-from haarcade.opencv.model import Cascade, HaarSplit, LbpSplit, Node, Rectangle, Stage
+from haarcade.opencv.model import ClassicCascade, ClassicStage, HaarSplit, LbpSplit, Node, Rectangle
 from haarcade.opencv.reader import read_cascade
 from random_cascades import KINDS, random_cascade, to_xml
 
 EDGE = HaarSplit([Rectangle(1, 2, 6, 4, -1.0), Rectangle(1, 4, 6, 2, 2.0)], 0.25)
 DIAMOND = HaarSplit([Rectangle(3, 1, 4, 3, -1.0), Rectangle(3, 1, 2, 3, 2.0)], 0.5, True)
-HAAR = Cascade((10, 8), [Stage(-0.5, [Node(EDGE, Node(DIAMOND, 0.75, -0.75), 1.5)])])
-LBP = Cascade((10, 8), [Stage(-0.5, [Node(LbpSplit((1, 2, 3, 2), [7] * 8), -1.0, 1.0)])])
+HAAR = ClassicCascade((10, 8), [ClassicStage(-0.5, [Node(EDGE, Node(DIAMOND, 0.75, -0.75), 1.5)])])
+LBP = ClassicCascade(
+    (10, 8), [ClassicStage(-0.5, [Node(LbpSplit((1, 2, 3, 2), [7] * 8), -1.0, 1.0)])]
+)
 OLD = b"""<?xml version="1.0"?>
 <opencv_storage><plate type_id="opencv-haar-classifier"><size>10 8</size><stages><_><trees><_>
 <_><feature><rects><_>1 2 6 4 -1.</_><_>1 4 6 2 2.</_></rects><tilted>0</tilted></feature>
@@ -108,4 +110,4 @@ def test_the_limits_of_size_and_depth():
     for depth in range(reader.MAX_DEPTH + 1):
         tree = Node(EDGE, tree, float(depth))
     with pytest.raises(ModelError, match="deep"):
-        read_cascade(to_xml(Cascade((10, 8), [Stage(0.0, [tree])])), "deep.xml")
+        read_cascade(to_xml(ClassicCascade((10, 8), [ClassicStage(0.0, [tree])])), "deep.xml")

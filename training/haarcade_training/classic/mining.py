@@ -9,8 +9,8 @@ import numpy as np
 
 from haarcade.arrays import Array, Pixels
 from haarcade.boxes import iou
-from haarcade.opencv.model import Cascade, HaarSplit, Node, Rectangle, Stage
-from haarcade.opencv.pyramid import Levels, plan_levels
+from haarcade.opencv.model import ClassicCascade, ClassicStage, HaarSplit, Node, Rectangle
+from haarcade.opencv.pyramid import ScaleLevels, plan_levels
 from haarcade.opencv.scanner import Scanner
 from haarcade.threads import map_threads
 from haarcade_training.classic.responses import passes
@@ -25,7 +25,7 @@ _PATIENCE = 6000
 """Windows to scan for each negative wanted, before settling for a quarter as many."""
 _MOST_CHECKED = 20_000
 _MOST_OVERLAP = 0.25
-_OPEN_STAGE = Stage(-1, [Node(HaarSplit([Rectangle(0, 0, 1, 1, 1)], 0), 0.0, 0.0)])
+_OPEN_STAGE = ClassicStage(-1, [Node(HaarSplit([Rectangle(0, 0, 1, 1, 1)], 0), 0.0, 0.0)])
 
 
 class _Catch(NamedTuple):
@@ -72,11 +72,13 @@ class Negatives:
         for name in self._STATE:
             setattr(self, name, np.array(state[f"{prefix}_{name.strip('_')}"]))
 
-    def thin(self, stage: Stage) -> None:
+    def thin(self, stage: ClassicStage) -> None:
         self._keep(passes(stage, self.windows))
 
-    def top_up(self, stages: Sequence[Stage], threads: int, tick: Callable[[], None]) -> None:
-        scanner = Scanner(Cascade(self._window, stages or [_OPEN_STAGE]))
+    def top_up(
+        self, stages: Sequence[ClassicStage], threads: int, tick: Callable[[], None]
+    ) -> None:
+        scanner = Scanner(ClassicCascade(self._window, stages or [_OPEN_STAGE]))
         quota = max(_LEAST_QUOTA, -(-2 * self._wanted // max(len(self._queue), _BATCH)))
         patience, visits = _PATIENCE * self._wanted, 2 * len(self._queue)
         while len(self._queue) and visits > 0:
@@ -117,7 +119,7 @@ class Negatives:
         order = random.permutation(len(every.scale))
         positions = ((every.width + 1 - width) * every.rows / every.step**2)[order]
         chosen = np.sort(order[: np.searchsorted(positions.cumsum(), enough) + 1])
-        levels = Levels(*(column[chosen] for column in every))
+        levels = ScaleLevels(*(column[chosen] for column in every))
         found = scanner.scan(grey, levels)
         count = len(found.x)
         checked = random.choice(count, min(count, _MOST_CHECKED), replace=False)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
-from haarcade.opencv.model import MAX_RECTANGLES, HaarSplit, Node, Stage
+from haarcade.opencv.model import MAX_RECTANGLES, ClassicStage, HaarSplit, Node
 from haarcade.simd.compiler import inlined, kernel
 from haarcade.threads import map_threads
 from haarcade_training.boosting.binning import Binned
@@ -83,7 +83,7 @@ def stage_sums(trees: list[Node], windows: Pixels) -> Array:
     return sum((leaves(tree) for tree in trees), np.zeros(len(windows)))
 
 
-def passes(stage: Stage, windows: Pixels) -> Array:
+def passes(stage: ClassicStage, windows: Pixels) -> Array:
     return stage_sums(list(stage.trees), windows) >= np.float32(stage.threshold) - _STAGE_SLACK
 
 

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from haarcade.detector import Detector
-from haarcade.opencv.model import Cascade
+from haarcade.opencv.model import ClassicCascade
 from haarcade.opencv.writer import cascade_xml
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.evaluation.scanning import scan, smallest_height
@@ -22,8 +22,12 @@ _CLEARLY_BETTER = 0.02
 
 
 def choose_on(
-    held_out: Sequence[Photo], cascade: Cascade, seed: int, threads: int, tick: Callable[[], None]
-) -> Cascade:
+    held_out: Sequence[Photo],
+    cascade: ClassicCascade,
+    seed: int,
+    threads: int,
+    tick: Callable[[], None],
+) -> ClassicCascade:
     """Too few held-out objects, or no held-out background, leave the cascade as it is."""
     photos = [held_out[row] for row in np.random.default_rng(seed).permutation(len(held_out))]
     before = np.cumsum([0] + [photo.size[0] * photo.size[1] for photo in photos])

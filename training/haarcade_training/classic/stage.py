@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from haarcade.arrays import Array, Pixels
-from haarcade.opencv.model import Node, Stage
+from haarcade.opencv.model import ClassicStage, Node
 from haarcade_training.boosting import AdaBoost, Tree
 from haarcade_training.classic.features import HaarFeatures
 from haarcade_training.classic.responses import Ranges, feature_codes, stage_sums
@@ -19,7 +19,7 @@ def train_stage(
     targets: tuple[float, float],
     threads: int,
     tick: Callable[[], None],
-) -> Stage:
+) -> ClassicStage:
     """`targets` holds the least hit rate and the greatest false-alarm rate."""
     hit_rate, false_alarm_rate = targets
     count = len(positives)
@@ -40,7 +40,7 @@ def train_stage(
     # A stage needs a tree, even where discrete boosting found none that beats chance.
     trees = [_as_nodes(tree, features, ranges) for tree in booster.trees_]
     trees = trees or [Node(features.split(0, 0), 0.0, 0.0)]
-    return Stage(threshold_for(stage_sums(trees, windows)), trees)
+    return ClassicStage(threshold_for(stage_sums(trees, windows)), trees)
 
 
 def _as_nodes(tree: Tree, features: HaarFeatures, ranges: Ranges) -> Node:

@@ -8,7 +8,7 @@ import numpy as np
 from haarcade.arrays import Pixels
 from haarcade.checks import check_choice, check_number, check_whole, require
 from haarcade.errors import HaarcadeError
-from haarcade.opencv.model import Cascade, HaarSplit, Stage
+from haarcade.opencv.model import ClassicCascade, ClassicStage, HaarSplit
 from haarcade.opencv.reader import read_cascade
 from haarcade.opencv.writer import cascade_xml
 from haarcade_training.boosting import AdaBoost
@@ -136,7 +136,7 @@ class ClassicTrainer:
             rounds.append(Round(name, trees, hit_rate, rate, booster.errors_, booster.bounds_))
             ending = self._ending(len(stages), negatives, is_stuck)
             state = {k: v for name, pool in pools.items() for k, v in pool.save(name).items()}
-            cascade = Cascade(window, list(stages))
+            cascade = ClassicCascade(window, list(stages))
             if ending:
                 tick = ticker("choosing the stages and threshold on held-out images")
                 cascade = choose_on(held_out, cascade, self.seed, threads, tick)
@@ -155,7 +155,7 @@ class ClassicTrainer:
         negatives: Pixels,
         threads: int,
         tick: Callable[[], None],
-    ) -> tuple[Stage, AdaBoost]:
+    ) -> tuple[ClassicStage, AdaBoost]:
         random = np.random.default_rng([self.seed, number])
         _, height, width = negatives.shape
         if len(negatives) < _FEWEST_NEGATIVES:
@@ -211,11 +211,11 @@ def _window_for(photos: Sequence[Photo]) -> tuple[int, int]:
     return int(width), int(height)
 
 
-def _survivors(stage: Stage, windows: Pixels) -> Pixels:
+def _survivors(stage: ClassicStage, windows: Pixels) -> Pixels:
     return windows[passes(stage, windows)]
 
 
-def _first_features(cascade: Cascade, count: int = 8) -> list[list[Rectangle]]:
+def _first_features(cascade: ClassicCascade, count: int = 8) -> list[list[Rectangle]]:
     """Tilted features are left out, because a report draws upright rectangles."""
     width, height = cascade.window
     splits = (tree.split for stage in cascade.stages for tree in stage.trees)

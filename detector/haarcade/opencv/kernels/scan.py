@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.opencv.kernels.stage import CORNERS, LANES, Nodes, normalise, run_stage
-from haarcade.opencv.kernels.tile import SQUARES, Layout, Rows, Tile, integrate_tile
+from haarcade.opencv.kernels.stage import CORNERS, LANES, NodeTables, normalise, run_stage
+from haarcade.opencv.kernels.tile import SQUARES, LevelTile, PlaneLayout, RowScratch, integrate_tile
 from haarcade.simd.compiler import inlined, kernel
 from haarcade.simd.lanes import bit_count, copy_transposed, gather, load, lowest_bit, store
 from haarcade.simd.tickets import take_ticket
@@ -38,7 +38,7 @@ class Packing(NamedTuple):
     """The cost of that copy and those stages, as a number of blocks left where they are."""
 
 
-class Scratch(NamedTuple):
+class TileScratch(NamedTuple):
     planes: Array
     factors: Array
     """float32: each window's normalisation, by its place."""
@@ -86,7 +86,9 @@ def _skipped(rejected: int, carry: int) -> int:
 
 
 @inlined
-def _first_stage(nodes: Nodes, layout: Layout, tile: Tile, scratch: Scratch) -> int:
+def _first_stage(
+    nodes: NodeTables, layout: PlaneLayout, tile: LevelTile, scratch: TileScratch
+) -> int:
     count, form, across = 0, tile.step - 1, (tile.width + tile.step - 1) // tile.step
     area = float((layout.window_width - 2) * (layout.window_height - 2))
     inner = (tile.step * (len(nodes.ways_in) + 1) - 1) * CORNERS
@@ -118,7 +120,9 @@ def _first_stage(nodes: Nodes, layout: Layout, tile: Tile, scratch: Scratch) -> 
 
 
 @inlined
-def _stage_in_place(nodes: Nodes, stage: int, form: int, scratch: Scratch, count: int) -> int:
+def _stage_in_place(
+    nodes: NodeTables, stage: int, form: int, scratch: TileScratch, count: int
+) -> int:
     kept = 0
     for index in range(count):
         block = scratch.blocks[index]
@@ -135,7 +139,7 @@ def _stage_in_place(nodes: Nodes, stage: int, form: int, scratch: Scratch, count
 
 @inlined
 def _stages_packed(
-    nodes: Nodes, packing: Packing, first: int, form: int, scratch: Scratch, count: int
+    nodes: NodeTables, packing: Packing, first: int, form: int, scratch: TileScratch, count: int
 ) -> int:
     kept = index = place = waiting = 0
     while waiting or index < count:
@@ -175,7 +179,9 @@ def _window_count(blocks: Array, count: int) -> int:
 
 
 @inlined
-def _mark_depth(layout: Layout, tile: Tile, blocks: Array, depths: Array, depth: float) -> None:
+def _mark_depth(
+    layout: PlaneLayout, tile: LevelTile, blocks: Array, depths: Array, depth: float
+) -> None:
     for block in blocks:
         alive = block & _ALL
         while alive:
@@ -186,7 +192,12 @@ def _mark_depth(layout: Layout, tile: Tile, blocks: Array, depths: Array, depth:
 
 @inlined
 def _scan_tile(
-    nodes: Nodes, packing: Packing, layout: Layout, tile: Tile, scratch: Scratch, depths: Array
+    nodes: NodeTables,
+    packing: Packing,
+    layout: PlaneLayout,
+    tile: LevelTile,
+    scratch: TileScratch,
+    depths: Array,
 ) -> int:
     count, stage = _first_stage(nodes, layout, tile, scratch), 1
     stages = len(nodes.stage_thresholds)
@@ -210,11 +221,11 @@ def scan_bands(
     grey: Array,
     bands: Array,
     tickets: Array,
-    nodes: Nodes,
+    nodes: NodeTables,
     packing: Packing,
-    layout: Layout,
-    rows: Rows,
-    scratch: Scratch,
+    layout: PlaneLayout,
+    rows: RowScratch,
+    scratch: TileScratch,
     depths: Array,
 ) -> Array:
     """Return a row of level, y, x and the last stage's sum for each window that passes.
@@ -232,7 +243,7 @@ def scan_bands(
         level, width, step = band[0], band[1], band[3]
         across = width + 1 - layout.window_width
         for left in range(0, across, TILE_WIDTH):
-            tile = Tile(
+            tile = LevelTile(
                 width, band[2], step, left, band[4], min(across - left, TILE_WIDTH), band[5]
             )
             integrate_tile(grey, tile, layout, rows, scratch.planes)

@@ -11,13 +11,13 @@ from haarcade.simd.lookup import lookup
 
 LANES = 16
 CORNERS = 16
-"""Places that a node has in `Nodes.corners`: LBP uses them all, Haar four a rectangle."""
+"""Places that a node has in `NodeTables.corners`: LBP uses them all, Haar four a rectangle."""
 ROOT = -1
 SHARED_EDGE, TWO_RECTANGLES, THREE_RECTANGLES = range(3)
 """A Haar node's shape. With a shared edge, its two rectangles start with the same two corners."""
 
 
-class Nodes(NamedTuple):
+class NodeTables(NamedTuple):
     """The nodes of all trees, stage by stage, parents first."""
 
     is_lbp: bool
@@ -86,7 +86,7 @@ def normalise(
 
 @inlined
 def _haar_goes_left(
-    nodes: Nodes, node: int, sums: Array, place: int, at: int, factors: Vector
+    nodes: NodeTables, node: int, sums: Array, place: int, at: int, factors: Vector
 ) -> Vector:
     corners, row, shape = nodes.corners, np.uint64(node), _scalar(nodes.shapes, node)
     edge = _edge(sums, place, corners, at)
@@ -108,7 +108,7 @@ def _spans(sums: Array, place: int, corners: Array, at: int) -> tuple[Vector, Ve
 
 
 @inlined
-def _lbp_goes_left(nodes: Nodes, node: int, sums: Array, place: int, at: int) -> Vector:
+def _lbp_goes_left(nodes: NodeTables, node: int, sums: Array, place: int, at: int) -> Vector:
     a0, a1, a2 = _spans(sums, place, nodes.corners, at)
     b0, b1, b2 = _spans(sums, place, nodes.corners, at + 4)
     c0, c1, c2 = _spans(sums, place, nodes.corners, at + 8)
@@ -127,7 +127,7 @@ def _lbp_goes_left(nodes: Nodes, node: int, sums: Array, place: int, at: int) ->
 
 @inlined
 def run_stage(
-    nodes: Nodes,
+    nodes: NodeTables,
     stage: int,
     layout: int,
     sums: Array,

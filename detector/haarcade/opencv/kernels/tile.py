@@ -20,7 +20,7 @@ RUN = 32
 SUMS, SQUARES, TILTED = range(3)
 
 
-class Layout(NamedTuple):
+class PlaneLayout(NamedTuple):
     """Where a tile's integrals lie. At step 2, a row holds its even columns, then its odd ones."""
 
     window_width: int
@@ -35,7 +35,7 @@ class Layout(NamedTuple):
     """How many of SUMS, SQUARES and TILTED the model needs."""
 
 
-class Tile(NamedTuple):
+class LevelTile(NamedTuple):
     """The windows whose corners lie in a rectangle of a level."""
 
     level_width: int
@@ -47,7 +47,7 @@ class Tile(NamedTuple):
     height: int
 
 
-class Rows(NamedTuple):
+class RowScratch(NamedTuple):
     """Scratch space for the row in hand."""
 
     blended: Array
@@ -82,7 +82,7 @@ def _blend_rows(grey: Array, y: int, weight: int, first: int, count: int, out: A
 
 
 @inlined
-def _resized(rows: Rows, x: int) -> Vector:
+def _resized(rows: RowScratch, x: int) -> Vector:
     pairs = gather(rows.blended, load(rows.taps, x, RUN), np.uint32)
     left, right = convert(pairs & 0xFFFF, np.int32), convert(pairs >> 16, np.int32)
     weight = load(rows.taps, rows.taps.shape[1] + x, RUN)
@@ -99,7 +99,9 @@ def _place(planes: Array, row: int, x: int, step: int, odd: int, values: Vector)
 
 
 @inlined
-def integrate_tile(grey: Array, tile: Tile, layout: Layout, rows: Rows, planes: Array) -> None:
+def integrate_tile(
+    grey: Array, tile: LevelTile, layout: PlaneLayout, rows: RowScratch, planes: Array
+) -> None:
     height, width = grey.shape
     columns = (tile.width + layout.window_width + RUN - 1) // RUN * RUN
     lines = tile.height + layout.window_height
