@@ -17,7 +17,8 @@ from haarcade.drawing.crops import crop
 from haarcade.drawing.styles import apply_style
 from haarcade.media import images
 from haarcade.media.copies import Encoding, encoding_of
-from haarcade.media.orientation import turned_size
+from haarcade.media.formats import FORMAT_SUFFIXES, JPEG_FORMATS
+from haarcade.media.orientation import stored_orientation, upright_size
 
 # A JPEG is decoded up to eight times smaller, while the smallest face keeps this many pixels.
 SMALLEST_DECODED_FACE = 24
@@ -35,16 +36,16 @@ def annotate_photo(task: Task, detector: Detector) -> tuple[Findings, list[Stage
     with ExitStack() as held:
         with images.open_image(path) as image:
             held.enter_context(_holding(image.width * image.height))
-            orientation = images.stored_orientation(image)
-            size = turned_size(image.size, images.pending_orientation(image))
+            orientation = stored_orientation(image)
+            size = upright_size(image)
             # A JPEG's further pictures are previews and gain maps, which nobody misses.
-            is_jpeg = image.format in images.JPEG_FORMATS
+            is_jpeg = image.format in JPEG_FORMATS
             has_more = not is_jpeg and getattr(image, "is_animated", False)
             encoding = encoding_of(image, path) if settings.images else None
             # Searching the same pixels whether or not a copy is made gives the same boxes.
             allowed = max(int(settings.min_size / SMALLEST_DECODED_FACE), 1)
-            reduction = images.draft_grey(image, allowed) if is_jpeg else 1
-            pixels = images.upright_pixels(image, colour=settings.images and not is_jpeg)
+            colour = settings.images and not is_jpeg
+            pixels, reduction = images.decode(image, colour=colour, reduction=allowed)
             image.close()
         neighbours = min(task.neighbours, max(PIXELS_AT_ONCE // (size[0] * size[1]), 1))
         min_size, threads = settings.min_size / reduction, max(task.threads // neighbours, 1)
@@ -68,7 +69,7 @@ def _stage_pictures(
 ) -> list[Staged]:
     """Return the copy or the crops. The last picture is the one for the gallery."""
     if task.settings.style == "crop":
-        suffixes = images.FORMAT_SUFFIXES[encoding.format]
+        suffixes = FORMAT_SUFFIXES[encoding.format]
         suffix = suffix_of(task.name) if suffix_of(task.name) in suffixes else suffixes[0]
         staged = [
             task.stage_picture(f"{task.stem}-{number}{suffix}", picture, encoding)

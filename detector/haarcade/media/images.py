@@ -3,49 +3,31 @@
 import io
 import math
 import os
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from typing import IO, Literal, NamedTuple, cast
 
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import Image
+from PIL.ExifTags import Base
 from PIL.JpegImagePlugin import JpegImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
 from haarcade.arrays import Array, Pixels
 from haarcade.errors import HaarcadeError, ImageError, UsageError
 from haarcade.files import open_regular
-from haarcade.media.orientation import turn_pixels, turned_size
+from haarcade.media.formats import FORMAT_SUFFIXES, read_header
+from haarcade.media.modes import flatten, is_grey
+from haarcade.media.orientation import pending_orientation, turn_pixels, upright_size
 
-FORMAT_SUFFIXES = {
-    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
-    "PNG": (".png", ".apng"),
-    "BMP": (".bmp",),
-    "GIF": (".gif",),
-    "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
-    "WEBP": (".webp",),
-    "TIFF": (".tif", ".tiff"),
-    "AVIF": (".avif",),
-    "HEIF": (".heic", ".heif", ".hif"),
-}
 IMAGE_SUFFIXES = frozenset(suffix for group in FORMAT_SUFFIXES.values() for suffix in group)
 MAX_PIXELS = 250_000_000
-JPEG_FORMATS = ("JPEG", "MPO")
+MAX_PAGES = 2000
 
 ImageFile = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 ImageInput = ImageFile | Image.Image | Array
-
-# Naming the formats keeps Pillow from handing a file to an outside program, as it does EPS.
-_BUILT_IN_FORMATS = [name for name in FORMAT_SUFFIXES if name != "HEIF"]
-_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_STRIP_PIXELS = 1 << 16
-
-# Pillow's own limit is below what cameras make, and it has no setting for a single call.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
 class Decoded(NamedTuple):
@@ -68,7 +50,7 @@ def to_pixels(
         return _from_array(image, colour, channels)
     if isinstance(image, Image.Image):
         with _explained(getattr(image, "filename", "") or "the PIL image"):
-            return _from_array(upright_pixels(image, colour=colour and not is_grey(image)), colour)
+            return _from_array(_upright_pixels(image, colour=colour and not is_grey(image)), colour)
     with open_image(image) as opened:
         return decode(opened, colour=colour and not is_grey(opened)).pixels
 
@@ -91,11 +73,7 @@ def read_grey(path: str | os.PathLike[str]) -> Pixels:
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """Return the upright width and height."""
     with open_image(path) as image:
-        return turned_size(image.size, pending_orientation(image))
-
-
-def is_grey(image: Image.Image) -> bool:
-    return image.mode.startswith(("1", "L", "I", "F")) and image.mode != "LAB"
+        return upright_size(image)
 
 
 def _from_array(image: Array, colour: bool, channels: str = "bgr") -> Pixels:
@@ -122,9 +100,8 @@ def _from_array(image: Array, colour: bool, channels: str = "bgr") -> Pixels:
 def open_image(source: ImageFile) -> Iterator[Image.Image]:
     """Yield the image, not yet decoded. Any failure in the block becomes an ImageError."""
     name = _name_of(source)
-    with _explained(name), _binary_file(source) as file, _identify(file, name) as image:
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
+    with _explained(name), _binary_file(source) as file, read_header(file, name) as image:
+        _check_size(image)
         yield image
 
 
@@ -158,10 +135,8 @@ def _explained(name: str) -> Iterator[None]:
         yield
     except HaarcadeError:
         raise
-    except Image.DecompressionBombError:
-        raise ImageError(
-            f"{name}: over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down first"
-        ) from None
+    except Image.DecompressionBombError as error:
+        raise ImageError(f"{name}: {error}") from None
     except MemoryError:
         raise ImageError(f"{name}: too large for the free memory; scale it down first") from None
     except Exception as error:  # Decoders raise nearly every kind on a damaged file.
@@ -171,22 +146,31 @@ def _explained(name: str) -> Iterator[None]:
         raise ImageError(f"{name}: {cause}") from error
 
 
-def _identify(file: IO[bytes], name: str) -> Image.Image:
-    try:
-        return Image.open(file, formats=_BUILT_IN_FORMATS)
-    except UnidentifiedImageError:
-        file.seek(0)
-        start = file.read(12)
-    if not start:
-        raise ImageError(f"{name}: the file is empty")
-    if start[4:8] != b"ftyp" or start[8:] not in _HEIF_BRANDS:
-        raise ImageError(f"{name}: not an image in a known format, or damaged; use JPEG or PNG")
-    try:
-        from pillow_heif import register_heif_opener
-    except ImportError:
-        raise ImageError(f"{name}: HEIC needs an extra: pip install 'haarcade[heic]'") from None
-    register_heif_opener()
-    return Image.open(file, formats=["HEIF"])
+def pages(image: Image.Image) -> Iterator[Image.Image]:
+    """Yield what `open_image` gave once for each page of a TIFF, and once for any other format.
+
+    It is the same object each time, turned to the next page: pass it to `encoding_of` and
+    `decode` before going on. A TIFF's thumbnails are not pages. `save_pages` writes the copy.
+    """
+    yield image
+    if not isinstance(image, TiffImageFile):
+        return
+    for number in range(1, MAX_PAGES + 1):
+        try:
+            image.seek(number)
+        except EOFError:
+            return
+        if not image.tag_v2.get(Base.NewSubfileType, 0) & 1:
+            _check_size(image)
+            yield image
+    raise Image.DecompressionBombError(f"over the limit of {MAX_PAGES} pages; split it first")
+
+
+def _check_size(image: Image.Image) -> None:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError(
+            f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down first"
+        )
 
 
 def decode(image: Image.Image, *, colour: bool, reduction: float = 1) -> Decoded:
@@ -196,7 +180,7 @@ def decode(image: Image.Image, *, colour: bool, reduction: float = 1) -> Decoded
     Other formats come out whole.
     """
     if not isinstance(image, JpegImageFile) or image.fp is None:
-        return Decoded(upright_pixels(image, colour=colour), 1)
+        return Decoded(_upright_pixels(image, colour=colour), 1)
     times = max(times for times in (1, 2, 4, 8) if times <= max(min(reduction, *image.size), 1))
     image.fp.seek(0)
     content = image.fp.read()
@@ -212,81 +196,13 @@ def decode(image: Image.Image, *, colour: bool, reduction: float = 1) -> Decoded
                 return Decoded(turn_pixels(pixels, pending_orientation(image)), times)
     again = JpegImageFile(io.BytesIO(content))
     again.draft(None if colour else "L", (image.width // times, image.height // times))
-    return Decoded(upright_pixels(again, colour=colour), times)
+    return Decoded(_upright_pixels(again, colour=colour), times)
 
 
-def draft_grey(image: Image.Image, reduction: int = 1) -> float:
-    """Have a JPEG decode to its brightness alone, up to `reduction` times smaller.
-
-    Return how many times smaller it will be.
-    """
-    width, height = image.size
-    drafted = image.draft("L", (max(width // reduction, 1), max(height // reduction, 1)))
-    return width / drafted[1][2] if drafted else 1
-
-
-def read_exif(image: Image.Image) -> Image.Exif:
-    """Return the image's EXIF, or an empty one if it is damaged: viewers show such photos."""
-    try:
-        return image.getexif()
-    except (SyntaxError, ValueError, struct.error):
-        return Image.Exif()
-
-
-def stored_orientation(image: Image.Image) -> int:
-    """Return the file's EXIF orientation. Ask before decoding, which clears a TIFF's."""
-    value = image.info.get("original_orientation") or read_exif(image).get(
-        ExifTags.Base.Orientation
-    )
-    return value if isinstance(value, int) and 1 <= value <= 8 else 1
-
-
-def pending_orientation(image: Image.Image) -> int:
-    """Return the orientation left for us to apply: the TIFF and HEIF decoders apply their own."""
-    if image.format == "TIFF" or "original_orientation" in image.info:
-        return 1
-    return stored_orientation(image)
-
-
-def upright_pixels(image: Image.Image, *, colour: bool) -> Pixels:
-    """Decode to upright BGR or grey."""
+def _upright_pixels(image: Image.Image, *, colour: bool) -> Pixels:
+    if isinstance(image, TiffImageFile) and image.tile and image.fp:
+        # Pillow applies its own limit on size only where it has to find the memory itself.
+        stored = image.tag_v2[Base.ImageWidth], image.tag_v2[Base.ImageLength]
+        image.im = Image.new(image.mode, stored, None).im
     image.load()
-    width, height = image.size
-    pixels = np.empty((height, width, 3) if colour else (height, width), np.uint8)
-    # In strips that stay in the processor's cache: twice as fast, and no whole copies are made.
-    rows = max(_STRIP_PIXELS // max(width, 1), 1)
-    for top in range(0, height if width else 0, rows):
-        strip = image if rows >= height else image.crop((0, top, width, min(top + rows, height)))
-        shown = np.asarray(_as_shown(strip))
-        if shown.ndim == 3:
-            code = cv2.COLOR_RGB2BGR if colour else cv2.COLOR_RGB2GRAY
-            cv2.cvtColor(shown, code, dst=pixels[top : top + rows])
-        elif colour:
-            cv2.cvtColor(shown, cv2.COLOR_GRAY2BGR, dst=pixels[top : top + rows])
-        else:
-            pixels[top : top + rows] = shown
-    return turn_pixels(pixels, pending_orientation(image))
-
-
-def _as_shown(image: Image.Image) -> Image.Image:
-    """Convert any mode to L or RGB."""
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these to 255, not scale them.
-        deep = np.asarray(image)
-        scaled = np.nan_to_num(deep) * 255 if image.mode == "F" else deep / 257
-        scaled[deep == image.info.get("transparency", np.nan)] = 255
-        return Image.fromarray(np.rint(scaled.clip(0, 255)).astype(np.uint8))
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-    if image.mode == "CMYK" and (transform := _inks_to_screen(image.info.get("icc_profile"))):
-        return transform.apply(image)
-    return image if image.mode in ("L", "RGB") else image.convert("RGB")
-
-
-@lru_cache(maxsize=2)
-def _inks_to_screen(profile: bytes | None) -> ImageCms.ImageCmsTransform | None:
-    try:
-        screen = ImageCms.createProfile("sRGB")
-        return ImageCms.buildTransform(io.BytesIO(profile or b""), screen, "CMYK", "RGB")
-    except ImageCms.PyCMSError:
-        return None  # Viewers ignore a damaged profile too.
+    return turn_pixels(flatten(image, colour=colour), pending_orientation(image))

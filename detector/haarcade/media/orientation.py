@@ -1,11 +1,15 @@
 """The eight EXIF orientations: how a stored image is turned to stand upright."""
 
+from functools import reduce
 from typing import cast
 
 import cv2
 import numpy as np
+from PIL import ExifTags, Image
 
 from haarcade.arrays import Array, Pixels
+from haarcade.media.heif import primary_turns
+from haarcade.media.metadata import read_exif
 
 # Whether to transpose, then whether to mirror left to right, and top to bottom.
 _STEPS = {
@@ -18,6 +22,33 @@ _STEPS = {
     7: (True, True, True),
     8: (True, False, True),
 }
+
+
+def stored_orientation(image: Image.Image) -> int:
+    """Return the orientation that turns the file's stored pixels into the shown ones.
+
+    XMP regions are given in the stored ones. Ask before decoding, which clears a TIFF's.
+    """
+    if image.format == "HEIF":  # Viewers obey its container, whatever its EXIF says.
+        file = getattr(image, "fp", None)
+        return reduce(_combined, primary_turns(file) if file else [], 1)
+    value = read_exif(image).get(ExifTags.Base.Orientation)
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1
+
+
+def pending_orientation(image: Image.Image) -> int:
+    """Return the orientation left for us to apply: the TIFF and HEIF decoders apply their own."""
+    return 1 if image.format in ("TIFF", "HEIF") else stored_orientation(image)
+
+
+def upright_size(image: Image.Image) -> tuple[int, int]:
+    return turned_size(image.size, pending_orientation(image))
+
+
+def _combined(first: int, second: int) -> int:
+    point = np.array([0.125, 0.25])
+    target = turn_unit_points(turn_unit_points(point, first), second)
+    return next(both for both in _STEPS if (turn_unit_points(point, both) == target).all())
 
 
 def inverse(orientation: int) -> int:

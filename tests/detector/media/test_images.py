@@ -1,6 +1,7 @@
 import io
 import os
 import struct
+import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -10,9 +11,9 @@ import pytest
 from PIL import ExifTags, Image, ImageOps
 
 from haarcade.errors import ImageError
-from haarcade.media import images
+from haarcade.media import images, modes
 from haarcade.media.images import image_size, read_grey, read_image, to_grey, to_pixels
-from haarcade.media.orientation import inverse, turn_pixels, turn_unit_points
+from haarcade.media.orientation import inverse, stored_orientation, turn_pixels, turn_unit_points
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_every_orientation_is_read_upright_under_any_name(tmp_path, photo, kind,
     assert distance(read_grey(path), np.asarray(upright.convert("L"))) < 4
     assert image_size(path) == upright.size
     with images.open_image(path) as image:
-        assert images.stored_orientation(image) == orientation
+        assert stored_orientation(image) == orientation
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -91,7 +92,7 @@ def test_transparency_shows_white(tmp_path):
 
 def test_strips_join_up(tmp_path, photo, monkeypatch):
     photo.save(tmp_path / "a.png")
-    monkeypatch.setattr(images, "_STRIP_PIXELS", 96 * 5)
+    monkeypatch.setattr(modes, "_STRIP_PIXELS", 96 * 5)
     assert np.array_equal(read_image(tmp_path / "a.png"), bgr(photo))
 
 
@@ -122,7 +123,6 @@ def test_errors_name_the_file_and_the_cause(tmp_path, content, cause):
         read_grey(tmp_path / "a.jpg")
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [16_000, 100_000])
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     header = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0)
@@ -163,6 +163,7 @@ def test_wrong_input_is_told_what_to_pass(image):
         to_grey(image)
 
 
+@pytest.mark.slow
 def test_real_files_show_the_same_picture(real_data):
     folder = real_data / "formats" / "pillow"
     expected = read_grey(folder / "hopper.png")
@@ -170,6 +171,7 @@ def test_real_files_show_the_same_picture(real_data):
         assert distance(read_grey(path), expected) < 12, path
 
 
+@pytest.mark.slow
 def test_every_real_file_is_read(real_data):
     paths = [p for p in (real_data / "formats").glob("*/*") if p.suffix in images.IMAGE_SUFFIXES]
     assert paths
@@ -220,3 +222,66 @@ def test_a_jpeg_is_decoded_as_pillow_does(photo, capfd, flaw, colour, allowed, t
     assert reduction == times
     assert np.array_equal(pixels, bgr(expected) if colour else np.asarray(expected))
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("kind", "black", "white"),
+    [
+        *((np.float32, 0, white) for white in (1, 4, 255, 65535)),
+        *((np.int32, 0, white) for white in (255, 4095, 65535, 2**31 - 1)),
+        (np.int32, -1000, 3000),
+        (np.float32, -1, 1),
+    ],
+)
+def test_integer_and_float_modes_show_the_picture(tmp_path, photo, kind, black, white):
+    grey = np.array(photo.convert("L"))
+    grey[0, :2] = 0, 255
+    deep = Image.fromarray((black + grey / 255 * (white - black)).round(6).astype(kind))
+    deep.save(tmp_path / "a.tif")
+    for image in deep, tmp_path / "a.tif":
+        assert np.abs(to_grey(image).astype(int) - grey).max() <= 1
+
+
+def test_floats_may_be_dim_overshoot_or_have_holes():
+    for row, shown in [([5, 40, np.nan], [5, 40, 0]), ([-9, 99, 270], [0, 99, 255]), ([-7], [0])]:
+        assert to_grey(Image.fromarray(np.array([row], np.float32))).tolist() == [shown]
+
+
+@pytest.mark.parametrize("mode", Image.MODES)
+def test_every_mode_is_read(mode):
+    assert to_grey(Image.new(mode, (3, 2))).shape == (2, 3)
+
+
+def test_a_heic_is_turned_by_its_container_not_its_exif(tmp_path, photo):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    photo.save(tmp_path / "a.heic", exif=exif.tobytes())
+    content = (tmp_path / "a.heic").read_bytes()
+    with images.open_image(content.replace(b"irot\3", b"irot\0")) as image:
+        assert (stored_orientation(image), image.size) == (1, photo.size)
+
+
+def test_a_real_heic_whose_rotations_disagree(real_data):
+    with images.open_image(real_data / "cases" / "rotation-disagrees.heic") as image:
+        assert (stored_orientation(image), image.size) == (1, (4032, 3024))
+
+
+@pytest.mark.slow
+def test_importing_leaves_pillows_limit_alone():
+    code = (
+        "from PIL import Image; limit = Image.MAX_IMAGE_PIXELS; import haarcade.media.images; "
+        "assert Image.MAX_IMAGE_PIXELS == limit"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("a.jpg", {}), ("a.png", {}), ("a.tif", {}), ("a.tif", {"compression": "tiff_lzw"})],
+)
+def test_pillows_limit_does_not_stop_us(tmp_path, monkeypatch, name, options):
+    Image.new("L", (600, 600), 128).save(tmp_path / name, **options)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100_000)
+    assert (read_grey(tmp_path / name) == 128).all()
