@@ -66,16 +66,15 @@ def encoding_of(
         options["pnginfo"] = _png_chunks(image, xmp, credits)
     elif kind == "TIFF":
         tags = {TiffImagePlugin.XMP: xmp, TiffImagePlugin.IPTC_NAA_CHUNK: iptc}
-        exif.update({tag: value for tag, value in tags.items() if value})
+        options["tiffinfo"] = {tag: value for tag, value in {**exif, **tags}.items() if value}
         if IFD.Exif in exif:  # Pillow cannot write an EXIF directory into a compressed TIFF.
             del options["compression"]
     elif xmp:
         options["xmp"] = xmp
     if kind == "JPEG" and iptc:
         options["extra"] = iptc_segment(iptc)
-    if exif:
-        # The TIFF writer would read bytes back as strings, and lose all but ASCII.
-        options["exif"] = exif if kind == "TIFF" else exif.tobytes()
+    if exif and kind != "TIFF":
+        options["exif"] = exif.tobytes()
     return Encoding(kind, options, grey)
 
 
@@ -130,7 +129,7 @@ def save_pages(pages: Iterable[tuple[Pixels, Encoding]], path: Path) -> None:
         for number, (pixels, encoding) in enumerate(pages):
             options = encoding.options
             if number:  # Pillow would misplace a later page's EXIF directory.
-                options = options | _HIGH_QUALITY["TIFF"] | {"exif": Image.Exif()}
+                options = options | _HIGH_QUALITY["TIFF"] | {"tiffinfo": {}}
             _to_pillow(pixels, encoding).save(cast(Any, writer), "TIFF", **options)
             writer.newFrame()
     _check_written(path)

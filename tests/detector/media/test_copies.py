@@ -103,8 +103,6 @@ def test_shrink(shape, expected):
 
 def test_every_page_of_a_tiff_is_read_and_copied(tmp_path, photo, monkeypatch):
     sheets = [photo, photo.convert("L").resize((30, 70)), photo.resize((9, 6)), photo.rotate(180)]
-    exif = Image.Exif()
-    exif[IFD.Exif] = {Base.DateTimeOriginal: DATE}
     sheets[2].encoderinfo = {"tiffinfo": {Base.NewSubfileType: 1}}
     sheets[3].encoderinfo = {"tiffinfo": {Base.Orientation: 3}}
     source, target = tmp_path / "a.tif", tmp_path / "b.tif"
@@ -114,7 +112,7 @@ def test_every_page_of_a_tiff_is_read_and_copied(tmp_path, photo, monkeypatch):
         with open_image(path) as image:
             return [(encoding_of(p, path), decode(p, colour=True).pixels) for p in pages(image)]
 
-    dated = {"exif": exif.tobytes(), "compression": None}
+    dated = {"tiffinfo": {IFD.Exif: {Base.DateTimeOriginal: DATE}}, "compression": None}
     save_pages(((p, e._replace(options=e.options | dated)) for e, p in read(source)), target)
     for (encoding, pixels), sheet in zip(read(target), [*sheets[:2], photo], strict=True):
         assert np.array_equal(pixels[..., ::-1], sheet.convert("RGB"))
