@@ -13,8 +13,8 @@ from haarcade.labels.finding import ImageFinder
 from haarcade.labels.format import Format
 from haarcade.labels.problems import Problems
 from haarcade.labels.records import Box, Picture, Sidecar, around
-from haarcade.media.images import open_image, stored_orientation
-from haarcade.media.orientation import inverse, turn_unit_points, turned_size
+from haarcade.media.images import open_image
+from haarcade.media.orientation import inverse, stored_orientation, turn_unit_points, turned_size
 
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _REGIONS = "http://www.metadataworkinggroup.com/schemas/regions/"
