@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from haarcade.arrays import Array, Floats
-from haarcade.checks import require
+from haarcade.errors import UsageError
 
 UNNAMED = "object"
 """The class of objects that nobody has named."""
@@ -151,8 +151,9 @@ class Detections:
 
     def resized(self, size: tuple[int, int]) -> "Detections":
         """Carry the rows to the same picture at this width and height."""
-        require("image_size", self.image_size, self.image_size is not None, "known")
-        across, down = np.divide(size, self.image_size or size)
+        if self.image_size is None:
+            raise UsageError("these detections have no image_size to resize from: use transformed")
+        across, down = np.divide(size, self.image_size)
         return self.transformed([[across, 0, 0], [0, down, 0]], size)
 
     def _repr_html_(self) -> str:
@@ -168,7 +169,7 @@ class Detections:
         return f"<table><caption>{len(self)} found{shown}</caption><tr>{head}</tr>{rows}</table>"
 
 
-def scale_odds(score: Score, factor: float | Score) -> Score:
+def scale_odds(score: Score, factor: float) -> Score:
     """The score whose odds are `factor` times as high."""
     scaled: Score = factor * score / (factor * score + (1 - score))
     return scaled

@@ -90,8 +90,7 @@ def cut_out(image: Pixels, pose: Pose, size: tuple[int, int]) -> Pixels:
     matrix = map_from(pose._replace(x=pose.x - left, y=pose.y - top), size) / shrunk
     # OpenCV counts from the centre of the first pixel, and boxes from its corner.
     matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2
-    smoothing = cv2.INTER_CUBIC if size[1] > 2 * pose.height else cv2.INTER_LINEAR
-    flags, border = smoothing | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
+    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
     return cast(Pixels, cv2.warpAffine(nearby, matrix, size, flags=flags, borderMode=border))
 
 

@@ -6,32 +6,37 @@ upright close-up. The model's own tolerance of tilt covers the angles between th
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import cast
 
 import cv2
 import numpy as np
 
 from haarcade.arrays import Pixels
-from haarcade.boxes import iou, share_of_larger, suppress
+from haarcade.boxes import areas, iou, share_of_larger, suppress
 from haarcade.detections import Detections, scale_odds
 from haarcade.engine import SIZE_TOLERANCE, Query
 from haarcade.poses import Pose, cut_out, halved, map_from, poses_of
+from haarcade.threads import map_threads
 
 Find = Callable[[Pixels, Query], Detections]
 
 # Turned objects are sought from this many times the least size, in an image shrunk to suit.
 LEAST_SIZE_FACTOR = 1.5
 PROPOSED_HEIGHT = 24
-PROPOSAL_THRESHOLD = 0.05
-# A close-up shows its object this high, and spans this many of the object's longer side.
-CLOSE_UP_HEIGHT = 48
+PROPOSAL_THRESHOLD = 0.1
+# An upright near miss that leans by more than this gets a close-up too.
+LEAST_TILT = math.radians(15)
+# A close-up shows its object within these heights, and spans this many of its longer side.
+CLOSE_UP_HEIGHTS = 48, 96
 CLOSE_UP_SPAN = 2
 CLOSE_UP_SIZE_RATIO = 1.4
 # Scores are calibrated for one upright search. Most objects are upright, and more searches bring
 # more false alarms, so a turned one needs this many times the odds.
 TURNED_ODDS = 3
-# Past this share of the image the odds needed grow with the area, as does the harm of a false box.
-LARGE_SHARE = 0.01
+# A false box does harm by its area, and a blurred whole scene can pass for a face. At this share of
+# the image the odds needed double, and beyond it they grow with its square.
+LARGE_SHARE = 0.15
 # Boxes from different turns that share this much of the larger one are the same object.
 SAME_OBJECT = 0.3
 
@@ -39,13 +44,12 @@ _QUARTER_TURNS = cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_C
 
 
 def find_at_any_angle(find: Find, image: Pixels, query: Query) -> Detections:
-    upright = find(image, query)
-    views = [upright]
-    for pose in _proposals(find, image, query, upright):
-        if len(confirmed := _confirm(find, image, query, pose)):
-            views.append(confirmed)
-    if len(views) == 1:
-        return upright
+    candidates = find(image, query._replace(threshold=min(query.threshold, PROPOSAL_THRESHOLD)))
+    sure = candidates.scores >= query.threshold
+    upright = candidates[sure]
+    leaning = [pose for pose in poses_of(candidates[~sure]) if abs(pose.tilt) > LEAST_TILT]
+    poses = [*leaning, *_proposals(find, image, query, upright)]
+    views = [upright, *map_threads(partial(_confirm, find, image, query), poses, query.threads)]
     found, view_of = Detections.join(views), np.repeat(range(len(views)), list(map(len, views)))
     order = np.argsort(-found.scores, kind="stable")
     return found[order[suppress(found.boxes[order], share_of_larger, SAME_OBJECT, view_of[order])]]
@@ -60,12 +64,13 @@ def _proposals(find: Find, image: Pixels, query: Query, upright: Detections) -> 
     most = query.max_size and query.max_size / shrink
     quick = Query("fast", least / shrink, most, PROPOSAL_THRESHOLD, query.threads)
     for quarters, turn in enumerate(_QUARTER_TURNS, 1):
-        proposed = find(cast(Pixels, cv2.rotate(small, turn)), quick)
+        turned = cast(Pixels, cv2.rotate(small, turn))
+        proposed = find(turned, quick)
         if not len(proposed):
             continue
         sides = (height, width) if quarters % 2 else (width, height)
         whole = Pose(width / 2, height / 2, *sides, quarters * math.pi / 2)
-        back = map_from(whole, proposed.image_size or size)
+        back = map_from(whole, (turned.shape[1], turned.shape[0]))
         # An upright object also looks a little like a turned one.
         same = share_of_larger(proposed.transformed(back).boxes, upright.boxes) > SAME_OBJECT
         beaten = (same & (upright.scores >= proposed.scores[:, None])).any(axis=1)
@@ -78,12 +83,11 @@ def _proposals(find: Find, image: Pixels, query: Query, upright: Detections) -> 
 def _confirm(find: Find, image: Pixels, query: Query, pose: Pose) -> Detections:
     """What the real search makes of a proposal: one detection, or none."""
     span = CLOSE_UP_SPAN * max(pose.width, pose.height)
-    side = round(span * CLOSE_UP_HEIGHT / pose.height)
+    height = min(max(pose.height, CLOSE_UP_HEIGHTS[0]), CLOSE_UP_HEIGHTS[1])
+    side = round(span * height / pose.height)
     around = pose._replace(width=span, height=span)
-    area = pose.width * pose.height / (image.shape[0] * image.shape[1])
-    odds = TURNED_ODDS * max(area / LARGE_SHARE, 1)
-    sizes = CLOSE_UP_HEIGHT / CLOSE_UP_SIZE_RATIO, CLOSE_UP_HEIGHT * CLOSE_UP_SIZE_RATIO
-    close = Query(query.preset, *sizes, scale_odds(query.threshold, odds), 1)
+    sizes = height / CLOSE_UP_SIZE_RATIO, height * CLOSE_UP_SIZE_RATIO
+    close = Query(query.preset, *sizes, scale_odds(query.threshold, TURNED_ODDS), 1)
     found = find(cut_out(image, around, (side, side)), close)
     if not len(found):
         return found
@@ -92,5 +96,6 @@ def _confirm(find: Find, image: Pixels, query: Query, pose: Pose) -> Detections:
     heights = found.boxes[:, 3] * span / side
     wanted = central & (heights <= (query.max_size or math.inf) * SIZE_TOLERANCE)
     found = found[np.flatnonzero(wanted)[:1]].transformed(map_from(around, (side, side)))
-    found.scores = scale_odds(found.scores, 1 / odds)
+    large = areas(found.boxes).sum().item() / (LARGE_SHARE * image.shape[0] * image.shape[1])
+    found.scores = scale_odds(found.scores, 1 / (TURNED_ODDS * (1 + large**2)))
     return found[found.scores >= query.threshold]

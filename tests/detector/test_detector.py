@@ -1,3 +1,4 @@
+import io
 import multiprocessing
 import os
 import pickle
@@ -11,8 +12,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from haarcade import Detector
+import haarcade
+from haarcade import Detections, Detector
 from haarcade.boxes import iou
+from haarcade.engine import Description
 from haarcade.errors import ImageError, UsageError
 from haarcade_training.datasets import read_set
 from haarcade_training.evaluation.scoring import score
@@ -36,7 +39,7 @@ def finds(found, box):
 
 
 def everything(found):
-    return np.c_[found.boxes, found.scores, found.landmarks.reshape(len(found), -1)].tolist()
+    return np.c_[found.boxes, found.scores, found.landmarks.reshape(len(found), 10)].tolist()
 
 
 @pytest.mark.parametrize("preset", ["fast", "default", "thorough"])
@@ -47,18 +50,80 @@ def test_finds_the_face_and_its_eyes(photo, preset):
     np.testing.assert_allclose(found[0].landmarks[:2], EYES, atol=5)
 
 
-def test_every_kind_of_input_gives_the_same(detector, photo, samples):
-    grey = cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY)
-    spaced = np.zeros((512, 1024, 3), np.uint8)
-    spaced[:, ::2] = photo
-    read_only = grey.copy()
+def test_every_kind_of_array_gives_the_same(detector, photo):
+    spaced, read_only = np.repeat(photo, 2, axis=1)[:, ::2], photo.copy()
     read_only.flags.writeable = False
     expected = everything(detector.detect(photo))
-    bgra = cv2.cvtColor(photo, cv2.COLOR_BGR2BGRA)
-    for image in grey, read_only, bgra, spaced[:, ::2], np.asfortranarray(photo):
+    for image in read_only, cv2.cvtColor(photo, cv2.COLOR_BGR2BGRA), spaced, photo.copy("F"):
         assert everything(detector.detect(image)) == expected
-    for image in samples / "astronaut.jpg", Image.open(samples / "astronaut.jpg"):
-        assert finds(detector.detect(image), FACE)
+    for code in cv2.COLOR_BGR2RGB, cv2.COLOR_BGR2RGBA:
+        assert everything(detector.detect(cv2.cvtColor(photo, code), channels="rgb")) == expected
+    assert finds(detector.detect(cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY)), FACE)
+
+
+def test_every_form_of_a_file_gives_the_same(detector, samples):
+    path = samples / "astronaut.jpg"
+    expected = everything(detector.detect(path))
+    with path.open("rb") as file:
+        for image in str(path), path.read_bytes(), io.BytesIO(path.read_bytes()), file:
+            assert everything(detector.detect(image)) == expected
+    assert finds(detector.detect(Image.open(path)), FACE)
+
+
+def test_a_result_knows_its_image_and_model(detector, photo):
+    found = detector.detect(photo[:300])
+    assert (found.image_size, found[0].label) == ((512, 300), "face")
+    assert (found.class_names, found.landmark_names[0]) == (("face",), "left_eye")
+
+
+@pytest.mark.parametrize("kind", [list, tuple, iter])
+def test_a_batch_gives_each_result_in_order(detector, photo, kind):
+    images = [photo[shift:250, 100 + shift : 350] for shift in range(0, 35, 7)]
+    batch = detector.detect(kind(images), threads=3, threshold=0.5)
+    assert list(map(everything, batch)) == [
+        everything(detector.detect(image, threshold=0.5)) for image in images
+    ]
+    assert detector.detect(kind([])) == []
+
+
+def test_a_batch_names_the_item_that_failed(detector, photo):
+    with pytest.raises(ImageError, match="item 1 of the batch"):
+        detector.detect([photo[:30], b"not an image"])
+
+
+@pytest.mark.parametrize(
+    ("own", "made_with", "called_with", "searched"),
+    [
+        (None, {}, {}, (24, None)),
+        (None, {"max_size": 90}, {"min_size": 30}, (30, 90)),
+        ((40, 200), {}, {}, (40, 200)),
+        ((40, 200), {"min_size": 20}, {}, (20, 200)),
+        ((40, 200), {"min_size": 300}, {}, (300, None)),
+        ((40, 200), {}, {"min_size": 300}, (300, None)),
+        ((40, 200), {}, {"max_size": 500}, (40, 500)),
+        ((40, 200), {}, {"max_size": 30}, (24, 30)),
+        ((40, 200), {"max_size": np.inf}, {}, (40, None)),
+        ((5, 20), {}, {}, (8, 20)),
+    ],
+)
+def test_sizes_default_to_the_models_own(monkeypatch, own, made_with, called_with, searched):
+    queries = []
+
+    class Engine:
+        description = Description(("sign",), size_range=own)
+
+        def find(self, image, query):
+            queries.append((query.min_size, query.max_size))
+            return Detections.empty()
+
+    monkeypatch.setattr("haarcade.detector.open_engine", lambda content, model: Engine())
+    Detector(threshold=0.5, **made_with).detect(np.zeros((9, 9), np.uint8), **called_with)
+    assert queries == [searched]
+
+
+def test_the_package_has_its_version_and_every_name_that_it_lists():
+    assert haarcade.__version__[0].isdigit()
+    assert all(getattr(haarcade, name) for name in dir(haarcade))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 900), (900, 1), (7, 9), (24, 19), (300, 200, 3)])
@@ -77,12 +142,29 @@ def test_a_wrong_image_is_told_what_to_pass(detector, image):
 
 
 @pytest.mark.parametrize(
-    "setting",
-    [{"preset": "best"}, {"min_size": 0}, {"min_size": np.nan}, {"threshold": 2}, {"threads": 0}],
+    ("name", "values"),
+    [
+        ("preset", ["best", "", 1, ["fast"]]),
+        ("min_size", [0, np.nan, np.inf, "24", (30, 30), True]),
+        ("max_size", [0, 20, np.nan, "90"]),
+        ("threshold", [2, "0.5"]),
+        ("threads", [0, 1.5, "2"]),
+    ],
 )
-def test_a_wrong_setting_is_named(setting):
-    with pytest.raises(UsageError, match=next(iter(setting))):
-        Detector(**setting)
+def test_a_wrong_setting_is_named(detector, photo, name, values):
+    for value in values:
+        with pytest.raises(UsageError, match=name):
+            Detector(**{"min_size": 24, name: value})
+        with pytest.raises(UsageError, match=name):
+            detector.detect(photo, **{"min_size": 24, name: value})
+
+
+def test_other_wrong_arguments_are_named(detector, photo):
+    with pytest.raises(UsageError, match="model"):
+        Detector(None)
+    for wrong in {"rotate": 90}, {"channels": "hsv"}:
+        with pytest.raises(UsageError, match=next(iter(wrong))):
+            detector.detect(photo, **wrong)
 
 
 def test_threshold_zero_returns_every_candidate_best_first(detector, photo):
@@ -158,6 +240,7 @@ def test_works_after_a_fork(photo):
         assert everything(pool.apply_async(detector.detect, [photo]).get(60)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "features"), [("generic", ""), ("haswell", "+avx2")])
 def test_other_processors_give_the_same(detector, samples, tmp_path, name, features):
     if features and platform.machine() not in ("x86_64", "AMD64"):
@@ -175,6 +258,7 @@ def test_other_processors_give_the_same(detector, samples, tmp_path, name, featu
     assert everything(found) == everything(detector.detect(path, threshold=0))
 
 
+@pytest.mark.slow
 def test_recall_on_fddb(detector, real_data):
     results = [
         (photo, detector.detect(photo.load(), threshold=0))

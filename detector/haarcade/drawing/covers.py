@@ -14,35 +14,41 @@ from haarcade.drawing.canvas import copy_for
 from haarcade.media.images import ImageInput
 from haarcade.poses import Pose, ellipse_bounds, poses_of
 
-MARGIN, MAX_MARGIN = 0.1, 5
+MARGIN, MAX_MARGIN = 0.15, 5
 # Counted across the cover, not in pixels, so a face keeps about 3×3 values at any size.
 CELLS = 5
 _SAMPLES_A_CELL = 6
 
-
-def _cells(area: Pixels) -> Array:
-    samples = cv2.resize(area, (CELLS * _SAMPLES_A_CELL,) * 2)
-    return cv2.resize(samples, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+Grid = tuple[int, int]
 
 
-def _blur(area: Pixels) -> Array:
-    """Made from the cells alone, so unlike a plain Gaussian it has no detail to recover."""
-    smooth = cv2.resize(_cells(area), (4 * CELLS,) * 2, interpolation=cv2.INTER_CUBIC)
+def _averages(area: Pixels, grid: Grid) -> Array:
+    samples = cv2.resize(area, (grid[0] * _SAMPLES_A_CELL, grid[1] * _SAMPLES_A_CELL))
+    return cv2.resize(samples, grid, interpolation=cv2.INTER_AREA)
+
+
+def _blur(area: Pixels, grid: Grid) -> Array:
+    """Made from the averages alone, so unlike a plain Gaussian it has no detail to recover."""
+    smooth = cv2.resize(_averages(area, grid), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
     return cv2.resize(smooth, area.shape[1::-1])
 
 
-def _pixelate(area: Pixels) -> Array:
-    return cv2.resize(_cells(area), area.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+def _pixelate(area: Pixels, grid: Grid) -> Array:
+    return cv2.resize(_averages(area, grid), area.shape[1::-1], interpolation=cv2.INTER_NEAREST)
 
 
-def _mask(area: Pixels) -> Array:
+def _mask(area: Pixels, grid: Grid) -> Array:
     black = np.zeros_like(area)
     np.atleast_3d(black)[..., 3:] = 255  # Opaque, if there is an alpha channel.
     return black
 
 
 CoverStyle = Literal["blur", "pixelate", "mask"]
-COVERS: dict[str, Callable[[Pixels], Array]] = {"blur": _blur, "pixelate": _pixelate, "mask": _mask}
+COVERS: dict[str, Callable[[Pixels, Grid], Array]] = {
+    "blur": _blur,
+    "pixelate": _pixelate,
+    "mask": _mask,
+}
 
 
 def redact(
@@ -66,16 +72,24 @@ def redact_in_place(pixels: Pixels, found: Detections, style: str, margin: float
     check_choice("style", style, COVERS)
     check_number("margin", margin, 0, MAX_MARGIN)
     for head, (_, _, width, height) in zip(poses_of(found), found.boxes.tolist(), strict=True):
-        cover = _ellipse_around(head, width, height, margin)
-        across, down = (side / 2 for side in ellipse_bounds(cover.width, cover.height, cover.tilt))
-        left, top = max(math.floor(cover.x - across), 0), max(math.floor(cover.y - down), 0)
-        right, bottom = max(math.ceil(cover.x + across), 0), max(math.ceil(cover.y + down), 0)
-        area = pixels[top:bottom, left:right]
-        if area.size:
-            inside = np.zeros(area.shape[:2], np.uint8)
-            centre = cover.x - left - 0.5, cover.y - top - 0.5
-            cv2.ellipse(inside, (centre, cover[2:4], math.degrees(cover.tilt)), (1,), cv2.FILLED)
-            cv2.copyTo(COVERS[style](area), inside, area)
+        _fill(pixels, _ellipse_around(head, width, height, margin), style)
+
+
+def _fill(pixels: Pixels, ellipse: Pose, style: str) -> None:
+    x, y, width, height, tilt = ellipse
+    across, down = ellipse_bounds(width, height, tilt)
+    left, top = max(math.floor(x - across / 2), 0), max(math.floor(y - down / 2), 0)
+    right, bottom = max(math.ceil(x + across / 2), 0), max(math.ceil(y + down / 2), 0)
+    area = pixels[top:bottom, left:right]
+    if not area.size:
+        return
+    inside = np.zeros(area.shape[:2], np.uint8)
+    centre = x - left - 0.5, y - top - 0.5
+    cv2.ellipse(inside, (centre, (width, height), math.degrees(tilt)), (1,), cv2.FILLED)
+    # A cover that the image's edge cuts short has fewer cells, not smaller ones.
+    columns, rows = int(CELLS * area.shape[1] / across), int(CELLS * area.shape[0] / down)
+    grid = min(max(columns, 1), CELLS), min(max(rows, 1), CELLS)
+    cv2.copyTo(COVERS[style](area, grid), inside, area)
 
 
 def _ellipse_around(head: Pose, width: float, height: float, margin: float) -> Pose:

@@ -1,6 +1,6 @@
 """Drawing boxes, landmarks and captions."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import cast
 
 import cv2
@@ -47,6 +47,9 @@ def draw(
     `captions` adds a short text for each box.
     """
     pixels = copy_for(image, found, channels)
+    if captions is not None:
+        listed = isinstance(captions, Sized) and not isinstance(captions, str)
+        require("captions", captions, listed and len(captions) == len(found), "one for each box")
     if pixels.shape[2:] in ((), (1,)):
         pixels = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR))
     draw_in_place(pixels, found, captions, channels)
@@ -61,7 +64,6 @@ def draw_in_place(
 ) -> None:
     labels = found.labels.tolist()
     captions = [""] * len(labels) if captions is None else captions
-    require("captions", captions, len(captions) == len(labels), "one text for each detection")
     classes = list(dict.fromkeys([*found.class_names, *sorted(set(labels))]))
     colours = {name: _colour(number, channels) for number, name in enumerate(classes)}
     boxes = np.rint(found.boxes).astype(int).tolist()

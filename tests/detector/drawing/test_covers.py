@@ -26,6 +26,11 @@ def test_a_cover_removes_the_same_detail_at_any_size(style, size):
     assert np.array_equal(hidden[: size // 2], image[: size // 2])
 
 
+def test_a_face_that_fills_the_image_keeps_no_more_detail():
+    hidden = redact(cv2.resize(noise(9), (90, 90)), found([0, 0, 90, 90]), "pixelate")
+    assert len(np.unique(hidden.reshape(-1, 3), axis=0)) <= 9
+
+
 def test_a_cover_hides_the_whole_box_at_any_tilt_and_shape():
     random = np.random.default_rng(0)
     for _ in range(200):
