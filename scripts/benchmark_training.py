@@ -24,7 +24,7 @@ from haarcade.opencv.scanner import Scanner
 from haarcade_training.classic.trainer import ClassicTrainer
 from haarcade_training.datasets import read_backgrounds
 from haarcade_training.datasets.photo import Photo, as_crop
-from haarcade_training.evaluation.job import compare
+from haarcade_training.evaluation.comparison import compare
 
 CROPS = 2400
 WINDOW = 24

@@ -17,6 +17,7 @@ from haarcade_training.datasets import read_backgrounds, read_set
 from make_tutorial_scenes import draw_sign, write_scenes
 
 PROGRAM = [sys.executable, "-c", "from haarcade.commands.main import main; main()"]
+pytestmark = pytest.mark.slow
 HOSTILE = "<img src=x onerror=document.title=1>&"
 QUICK = {
     "m.xml": {"stages": 10, "positive_samples": 500, "negative_samples": 500},
@@ -142,7 +143,8 @@ def test_only_our_own_report_is_replaced(trained, data, tmp_path):
     assert done.returncode == 1 and (tmp_path / "r.html").read_text() == "mine"
 
 
-def test_the_report_in_a_browser(trained):
+@pytest.fixture(scope="module")
+def page():
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs Chromium")
@@ -150,10 +152,34 @@ def test_the_report_in_a_browser(trained):
         page = driver.chromium.launch(executable_path=chromium).new_context(offline=True).new_page()
         complaints = []
         page.on("console", lambda message: complaints.append(message.text))
-        page.goto(trained.report.as_uri())
-        assert complaints == [] and page.locator("img").count() == 0
-        assert page.locator("svg.chart").count() == 3
-        widths = page.eval_on_selector_all("polyline", "all => all.map(e => e.getBBox().width)")
-        assert len(widths) == 5 and min(widths) > 100
-        assert page.locator("rect.added").count() > 0
-        assert HOSTILE in page.inner_text("body") and trained.ending in page.inner_text("body")
+        yield page
+        assert complaints == []
+
+
+def test_the_report_in_a_browser(trained, page):
+    page.goto(trained.report.as_uri())
+    assert page.locator("svg.chart").count() == 3
+    widths = page.eval_on_selector_all("polyline", "all => all.map(e => e.getBBox().width)")
+    assert len(widths) == 5 and min(widths) > 100
+    assert page.locator("rect.added").count() > 0
+    assert trained.ending in page.inner_text("body")
+    assert "of 10 objects" in page.inner_text(".verdict") and "flatter" in page.inner_text("body")
+
+
+def test_a_narrow_report_with_odd_names_and_equal_curves(trained, data, page, tmp_path):
+    twins = [shutil.copy(trained.model, tmp_path / f"{HOSTILE}{n}{'x' * 60}") for n in (1, 2)]
+    compare(data / "both", twins, threshold=1, output=tmp_path / "r.html")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((tmp_path / "r.html").as_uri())
+    assert page.locator("img").count() == 0 and HOSTILE in page.inner_text("figcaption")
+    lines = """cells => cells.map(cell => {
+        const text = document.createRange();
+        text.selectNodeContents(cell);
+        return text.getClientRects().length;
+    })"""
+    assert set(page.eval_on_selector_all("td, code, figcaption b", lines)) == {1}
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    under, over = (
+        float(line.get_attribute("stroke-width")) for line in page.locator("polyline").all()
+    )
+    assert under >= over + 2

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 PROGRAMS = {
     "python": [sys.executable],
@@ -12,6 +14,7 @@ PROGRAMS = {
 }
 
 
+@pytest.mark.slow
 def test_the_tutorial_as_written(tmp_path):
     """Run its commands up to the variations, and hold it to the recall that it promises."""
     text = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").partition("## Variations")[0]

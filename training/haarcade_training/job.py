@@ -1,24 +1,35 @@
 """Running a trainer: resume, save after every round, and report."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 
+from haarcade.checks import check_flag, require
 from haarcade.detector import Detector
 from haarcade.errors import HaarcadeError, ModelError
 from haarcade.files import write_atomically
 from haarcade.labels.problems import Problems
 from haarcade.threads import thread_count
-from haarcade_training.checkpoint import Inputs, load_checkpoint, save_checkpoint
+from haarcade_training.checkpoint import (
+    Inputs,
+    digest_colours,
+    is_checkpoint,
+    load_checkpoint,
+    save_checkpoint,
+    settings_of,
+)
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.datasets.preparation import digest_pixels
 from haarcade_training.datasets.reading import PathLike
-from haarcade_training.evaluation.scanning import scan, smallest_height
+from haarcade_training.evaluation.scanning import scan, trial_detector
 from haarcade_training.evaluation.scoring import Evaluation
-from haarcade_training.progress import Progress, counted, describe_rates
-from haarcade_training.report.pages import write_training_report
-from haarcade_training.rounds import Round, Snapshot, Trainer
+from haarcade_training.outputs import try_output
+from haarcade_training.progress import Listener, Progress, counted, describe_rates
+from haarcade_training.report.advice import advise_on_training
+from haarcade_training.report.pages import is_report, write_training_report
+from haarcade_training.rounds import Round, Snapshot, Status, Trainer
+from haarcade_training.settings import as_path
 
 _FEW_PIXELS = 500_000
 
@@ -33,7 +44,9 @@ class Training:
     """Why training ended."""
     rounds: list[Round]
     evaluation: Evaluation
-    """The model on the held-out photos."""
+    """The model on the held-out photos, before any final fit that learned from them."""
+    test: Evaluation | None = None
+    """The model on the set's test part, if it has one."""
 
 
 def run_training(
@@ -42,61 +55,61 @@ def run_training(
     trainer: Trainer,
     output: PathLike,
     *,
+    test: Sequence[Photo] = (),
     threads: int | None = None,
     restart: bool = False,
     quiet: bool = False,
+    progress: Listener | None = None,
 ) -> Training:
     """Train on photos that are already read and split. `train` does the same from paths."""
-    with Progress(quiet) as progress:
-        job = Job(trainer, Path(output), thread_count(threads), restart, progress)
-        job.try_output()
-        return job.run(training, held_out, {})
+    for name, photos in {"training": training, "held_out": held_out, "test": test}.items():
+        holds = isinstance(photos, Sequence) and all(isinstance(each, Photo) for each in photos)
+        require(name, type(photos), holds, "a list of photos, as read_set returns")
+    is_trainer = hasattr(trainer, "grow") and not isinstance(trainer, type)
+    require("trainer", trainer, is_trainer, "a trainer, such as NativeTrainer()")
+    with Progress(quiet, progress) as shown:
+        job = TrainingJob(trainer, output, threads, restart, shown)
+        return job.run(training, held_out, test, {})
 
 
-@dataclass(frozen=True)
-class Job:
-    trainer: Trainer
-    output: Path
-    threads: int
-    restart: bool
-    progress: Progress
+class TrainingJob:
+    """Made before the data is read, to fail at once if the results cannot be written."""
 
-    @property
-    def checkpoint(self) -> Path:
-        return Path(f"{self.output}.checkpoint")
-
-    @property
-    def report(self) -> Path:
-        return Path(f"{self.output}.report.html")
-
-    def try_output(self) -> None:
-        """Fail now, not after the first round, if the results cannot be written."""
-        for path in (self.output, self.checkpoint, self.report):
-            if path.exists() and not path.is_file():
-                raise HaarcadeError(f"{path}: is a folder or a device; name a file to write")
-        if self.output.exists() and self.output.stat().st_size:
-            try:
-                Detector(self.output.absolute())
-            except ModelError:
-                raise HaarcadeError(
-                    f"{self.output}: exists and is not a model, so it is not replaced"
-                ) from None
-        try:
-            self.output.parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.output.parent).close()
-        except OSError as error:
-            raise HaarcadeError(f"{self.output}: cannot be written: {error.strerror}") from None
+    def __init__(
+        self,
+        trainer: Trainer,
+        output: PathLike,
+        threads: int | None,
+        restart: bool,
+        progress: Progress,
+    ) -> None:
+        check_flag("restart", restart)
+        self.trainer, self.restart, self.progress = trainer, restart, progress
+        self.threads = thread_count(threads)
+        self.output = as_path("output", output)
+        self.checkpoint = Path(f"{self.output}.checkpoint")
+        self.report = Path(f"{self.output}.report.html")
+        try_output(self.output, _is_model, "a model")
+        try_output(self.checkpoint, is_checkpoint, "a readable checkpoint")
+        try_output(self.report, is_report, "one of our reports")
 
     def run(
-        self, training: Sequence[Photo], held_out: Sequence[Photo], digests: Mapping[Photo, str]
+        self,
+        training: Sequence[Photo],
+        held_out: Sequence[Photo],
+        test: Sequence[Photo],
+        digests: Mapping[Photo, str],
     ) -> Training:
         """`digests` spares decoding those photos that the caller has checked."""
         problems = Problems()
-        unchecked = [photo for photo in (*training, *held_out) if photo not in digests]
+        unchecked = [photo for photo in (*training, *held_out, *test) if photo not in digests]
         checked = digest_pixels(unchecked, problems, self.threads, self.progress.show)
         problems.raise_any()
-        inputs = Inputs.of(self.trainer, training, held_out, {**digests, **checked})
-        self.progress.say(f"Training on {_describe(training)}; holding out {_describe(held_out)}.")
+        colours = digest_colours([*training, *held_out], self.threads, self.progress.show)
+        inputs = Inputs.of(self.trainer, training, held_out, {**digests, **checked}, colours)
+        parts = [f"Training on {_describe(training)}", f"holding out {_describe(held_out)}"]
+        parts += [f"testing on {_describe(test)}"] if test else []
+        self.progress.say(f"{'; '.join(parts)}.")
 
         snapshot = self._resume(inputs)
         if snapshot is None or snapshot.ending is None:
@@ -105,26 +118,29 @@ class Job:
             except KeyboardInterrupt:
                 self.progress.say("Stopped. Run it again, without --restart, to carry on.")
                 raise
-        ending = f"{snapshot.ending}{_shortage(training)}"
-        snapshot = replace(snapshot, ending=ending)
+        snapshot = replace(snapshot, ending=(ending := f"{snapshot.ending}{_shortage(training)}"))
         self.progress.say(ending)
 
+        evaluation = self._score(snapshot.judged_model or snapshot.model, held_out, held_out)
+        tested = self._score(snapshot.model, test, held_out) if test else None
+        advice = advise_on_training(evaluation, tested)
+        least = evaluation.searched_heights[0]
+        if least < Detector(self.output.absolute()).min_size:
+            advice.warnings.append(f"The objects are small: detect with `--min-size {least:.0f}`.")
         self.progress.show("Writing the report")
-        detector = Detector(self.output.absolute(), min_size=smallest_height(held_out), threads=1)
-        (evaluation,) = scan(held_out, {self.output.name: detector}, self.threads)
-        write_training_report(self.report, snapshot, evaluation, training, inputs.settings)
-        recall, false_alarms = evaluation.at_threshold(evaluation.default_threshold)
-        self.progress.say(
-            f"Held out, at the default threshold: recall {recall:.3f}, "
-            f"false alarms {false_alarms:,}.\nModel: {self.output}\nReport: {self.report}"
-        )
-        return Training(self.output, self.report, ending, snapshot.rounds, evaluation)
+        settings = {"Haarcade": version("haarcade"), **inputs.settings}
+        write_training_report(self.report, snapshot, evaluation, tested, advice, training, settings)
+        self.progress.say(f"{advice.text()}\nModel: {self.output}\nReport: {self.report}")
+        self.progress.update(Status("done", 1.0))
+        return Training(self.output, self.report, ending, snapshot.rounds, evaluation, tested)
 
     def _resume(self, inputs: Inputs) -> Snapshot | None:
         if self.restart or not self.checkpoint.exists():
             return None
         earlier, snapshot = load_checkpoint(self.checkpoint)
-        if changes := inputs.changes_since(earlier):
+        is_older = not earlier.settings.keys() >= inputs.settings.keys()
+        defaults = settings_of(type(self.trainer)()) if is_older else {}
+        if changes := inputs.changes_since(earlier, defaults):
             listing = "".join(f"\n  {change}" for change in changes)
             if snapshot.ending is None:
                 raise HaarcadeError(
@@ -133,12 +149,22 @@ class Job:
                 )
             self.progress.say(f"Training afresh, because since the last run:{listing}")
             return None
-        write_atomically(self.output, snapshot.model)
         if snapshot.ending is None:
             self.progress.say(f"Carrying on after round {len(snapshot.rounds)}.")
-        else:
-            self.progress.say("Already trained, with the same data and settings.")
+            return snapshot
+        if self._holds_other_than(snapshot):
+            raise HaarcadeError(
+                f"{self.output}: is not the model that these data and settings gave last time, so "
+                "it is not replaced; move it away to get that one back, or add --restart to train "
+                "afresh over it"
+            )
+        write_atomically(self.output, snapshot.model)
+        self.progress.say("Already trained, with the same data and settings.")
         return snapshot
+
+    def _holds_other_than(self, snapshot: Snapshot | None) -> bool:
+        there = self.output.read_bytes() if self.output.exists() else b""
+        return there not in (b"", snapshot.model if snapshot else b"")
 
     def _grow(
         self,
@@ -147,6 +173,10 @@ class Job:
         inputs: Inputs,
         resume: Snapshot | None,
     ) -> Snapshot:
+        if keeps_model := self._holds_other_than(resume):
+            self.progress.say(f"{self.output} stays as it is until training ends.")
+        elif resume:
+            self._write_model(resume)
         self.progress.show("Preparing samples")
         told = len(resume.rounds) if resume else 0
         if resume and told:
@@ -154,15 +184,36 @@ class Job:
         for snapshot in self.trainer.grow(
             training, held_out, resume, self.threads, self.progress.update
         ):
-            # The checkpoint goes first, because a rerun restores the model from it.
+            # In this order, a kill never leaves a finished checkpoint beside an earlier model.
+            if snapshot.ending is not None:
+                self._write_model(snapshot)
             save_checkpoint(self.checkpoint, inputs, snapshot)
-            write_atomically(self.output, snapshot.model)
-            self.report.unlink(missing_ok=True)  # It describes an earlier model.
+            if snapshot.ending is None and not keeps_model:
+                self._write_model(snapshot)
             for latest in snapshot.rounds[told:]:
                 self.progress.note_round(latest)
                 self.progress.say(f"{latest.name}: trees {latest.trees}, {describe_rates(latest)}")
             told = len(snapshot.rounds)
         return snapshot
+
+    def _write_model(self, snapshot: Snapshot) -> None:
+        write_atomically(self.output, snapshot.model)
+        if self.report.is_file() and is_report(self.report):
+            self.report.unlink()  # It describes an earlier model.
+
+    def _score(
+        self, model: bytes, photos: Sequence[Photo], held_out: Sequence[Photo]
+    ) -> Evaluation:
+        detectors = {self.output.name: trial_detector(model, held_out)}
+        return scan(photos, detectors, self.threads, show=self.progress.show)[0]
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        Detector(path.absolute())
+    except ModelError:
+        return False
+    return True
 
 
 def _shortage(photos: Sequence[Photo]) -> str:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from types import TracebackType
 from typing import Self
 
@@ -9,19 +10,26 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from haarcade.checks import check_flag, require
 from haarcade_training.rounds import Round, Status
 
 INTERVAL_SECONDS = 3.0
 _LEAST_STEP = 0.004
+
+Listener = Callable[[Status], object]
 
 
 class Progress:
     """Lasting messages, and a status that a terminal redraws and a log gets every few seconds.
 
     A thread of its own shows the status, so it appears however long a step takes.
+    The `listener` gets each status in the working thread, so what it raises stops the job.
     """
 
-    def __init__(self, quiet: bool = False) -> None:
+    def __init__(self, quiet: bool = False, listener: Listener | None = None) -> None:
+        check_flag("quiet", quiet)
+        require("progress", listener, listener is None or callable(listener), "a function")
+        self._listener, self._done = listener, 0.0
         self._console = Console(
             stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
         )
@@ -49,11 +57,18 @@ class Progress:
     def show(self, activity: str) -> None:
         self._activity = activity
         self._round, self._history = None, []
+        self._tell()
 
     def update(self, status: Status) -> None:
         self._activity = status.activity[:1].upper() + status.activity[1:]
         if not self._history or status.done > self._history[-1][1] + _LEAST_STEP:
             self._history.append((time.monotonic(), status.done))
+        self._done = max(self._done, status.done)
+        self._tell()
+
+    def _tell(self) -> None:
+        if self._listener:
+            self._listener(Status(self._activity, self._done))
 
     def note_round(self, latest: Round) -> None:
         self._round = latest

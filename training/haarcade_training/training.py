@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from haarcade.checks import check_number, require
 from haarcade.errors import UsageError
 from haarcade.labels.problems import Problems
-from haarcade.threads import thread_count
 from haarcade_training.datasets.preparation import digest_pixels, prepare
-from haarcade_training.datasets.reading import PathLike, gather
+from haarcade_training.datasets.reading import PathLike
 from haarcade_training.datasets.synthesis import MAX_ANGLES, Angles
-from haarcade_training.job import Job, Training
-from haarcade_training.progress import Progress
+from haarcade_training.job import Training, TrainingJob
+from haarcade_training.loading import load_data
+from haarcade_training.progress import Listener, Progress
 from haarcade_training.rounds import Trainer
+from haarcade_training.settings import as_list, as_path
 
 
 def train(
@@ -27,6 +29,7 @@ def train(
     threads: int | None = None,
     restart: bool = False,
     quiet: bool = False,
+    progress: Listener | None = None,
     **settings: Any,
 ) -> Training:
     """Train a detector and write it to `output`, with a checkpoint and a report beside it.
@@ -34,24 +37,32 @@ def train(
     `positives` is a folder of crops, photos with boxes, or one picture; `backgrounds` are folders
     or lists of images without the object. An `output` ending in .xml gets a classic cascade that
     OpenCV can run. `settings` are the fields of NativeTrainer, or of ClassicTrainer for XML.
-    An interrupted call carries on where it stopped when it is repeated.
+    An interrupted call carries on where it stopped when it is repeated. `progress` is called with
+    each Status, from any thread; an exception that it raises interrupts the training.
     """
-    trainer = _choose_trainer(Path(output), settings)
-    if len(max_angles) != 3 or not all(0 <= angle <= 3.15 for angle in max_angles):
-        raise UsageError(f"max_angles takes three angles from 0 to 3.15 radians, not {max_angles}")
-    with Progress(quiet) as progress:
-        job = Job(trainer, Path(output), thread_count(threads), restart, progress)
-        job.try_output()
-        progress.show("Reading labels")
+    trainer = _choose_trainer(as_path("output", output), settings)
+    require("max_angles", max_angles, len(as_list(max_angles)) == 3, "three angles in radians")
+    for angle in max_angles:
+        check_number("each of max_angles", angle, 0, 3.15)
+    with Progress(quiet, progress) as shown:
+        job = TrainingJob(trainer, output, threads, restart, shown)
+        shown.show("Reading labels")
         problems = Problems()
-        photos = gather(positives, backgrounds, problems, label, images, settings.get("window"))
-        digests = digest_pixels(photos, problems, job.threads, progress.show)
+        photos = load_data(
+            as_path("positives", positives),
+            backgrounds,
+            label,
+            images,
+            problems,
+            settings.get("window"),
+        )
+        digests = digest_pixels(photos, problems, job.threads, shown.show)
         problems.raise_any()
         for note in problems.notes:
-            progress.say(note)
-        progress.show("Splitting the data")
+            shown.say(note)
+        shown.show("Splitting the data")
         seed = settings.get("seed", 0)
-        return job.run(*prepare(photos, digests, seed, max_angles, progress.say), digests)
+        return job.run(*prepare(photos, digests, seed, max_angles, shown.say), (), digests)
 
 
 def _choose_trainer(output: Path, settings: dict[str, Any]) -> Trainer:

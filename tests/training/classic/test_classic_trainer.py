@@ -62,6 +62,7 @@ def snapshots():
     return grow(QUICK)
 
 
+@pytest.mark.slow
 def test_fifty_objects_give_a_model_that_finds_unseen_ones():
     last = grow(replace(QUICK, stages=12, positive_samples=1000, negative_samples=600))[-1]
     search = OpenCVEngine(last.model, "model")
@@ -112,7 +113,7 @@ def test_resuming_and_threads_change_nothing(snapshots):
 def test_opencv_our_scanner_and_the_trainer_agree(settings, tmp_path):
     model = grow(replace(QUICK, stages=2, false_alarm_rate=0.1, **settings))[-1].model
     cascade = read_cascade(model, "model")
-    negatives = Negatives(HELD_OUT, cascade.window, 200, 0)
+    negatives = Negatives(HELD_OUT, cascade.window, 200, True, 0)
     negatives.top_up(cascade.stages, 1, lambda: None)
     assert len(negatives.windows) > 20
     assert all(passes(stage, negatives.windows).all() for stage in cascade.stages)
@@ -169,10 +170,27 @@ def test_objects_are_never_mined_in_any_view(ignored):
     grey = np.random.default_rng(0).integers(0, 100, (60, 100), dtype=np.uint8)
     grey[4:34, 60:80] += 150
     photo = Photo("p", lambda: grey, (100, 60), np.float32([[60, 4, 20, 30]]), np.array([ignored]))
-    negatives = Negatives([photo], (24, 24), 100_000, 0)
+    negatives = Negatives([photo], (24, 24), 100_000, True, 0)
     negatives.top_up([], 1, lambda: None)
     covered = (negatives.windows > 125).mean((1, 2))
     assert 0.2 < covered.max() < (0.3 if ignored else 0.45)
+
+
+def test_backgrounds_are_mirrored_only_with_the_objects_and_never_turned():
+    ramp = np.add.outer(np.arange(40) * 2, np.arange(40) * 4).astype(np.uint8)
+    for mirror in (True, False):
+        negatives = Negatives([background(ramp)], (24, 24), 1000, mirror, 0)
+        negatives.top_up([], 1, lambda: None)
+        windows = negatives.windows.astype(int)
+        across, down = windows[:, 0, -1] - windows[:, 0, 0], windows[:, -1, 0] - windows[:, 0, 0]
+        assert set(np.sign(across)) == ({-1, 1} if mirror else {1})
+        assert ((down > 0) & (down < abs(across))).all()
+
+
+def test_several_classes_ask_for_one():
+    photos = [replace(scene(0), labels=np.array([name])) for name in ("cat", "dog", "dog")]
+    with pytest.raises(HaarcadeError, match=r"--label: cat \(1\), dog \(2\)"):
+        grow(QUICK, photos, [])
 
 
 def test_the_first_copy_is_the_crop_and_mirroring_can_be_turned_off():

@@ -2,12 +2,16 @@ import csv
 import re
 import subprocess
 import sys
+import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from haarcade import Detections
+from haarcade.boxes import iou
 from haarcade_training.datasets import Photo, read_set
+from haarcade_training.evaluation import matching
 from haarcade_training.evaluation.false_alarms import save_false_alarms
 from haarcade_training.evaluation.matching import (
     FALSE_ALARM,
@@ -67,6 +71,79 @@ def test_figures_worked_by_hand():
     assert [case.box[0] for case in result.strongest_false_alarms()] == [300, 330, 360, 380]
 
 
+def match_all_pairs(boxes, scores, scene):
+    overlaps = iou(boxes, scene.boxes)
+    for column in np.flatnonzero(np.isfinite(scene.ellipses[:, 0])):
+        overlaps[:, column] = ellipse_overlaps(boxes, scene.ellipses[column], scene.size)
+    outcomes = np.where((overlaps[:, scene.ignored] > 0.2).any(axis=1), IGNORED, FALSE_ALARM)
+    objects, free = np.full(len(boxes), -1), ~scene.ignored
+    for row in np.argsort(-scores, kind="stable"):
+        if (overlaps[row] * free).max() > 0.5:
+            outcomes[row], objects[row] = HIT, (overlaps[row] * free).argmax()
+            free[objects[row]] = False
+    return outcomes.tolist(), objects.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_matching_in_blocks_against_all_pairs(seed, monkeypatch):
+    monkeypatch.setattr(matching, "_PAIRS_AT_ONCE", 300)
+    random = np.random.default_rng(seed)
+    boxes = random.uniform([0, 0, 8, 8], [380, 80, 40, 40], (120, 4))
+    ellipses = np.c_[boxes[:, 2:] / 2, random.uniform(-1, 1, 120), boxes[:, :2] + boxes[:, 2:] / 2]
+    ellipses[20:] = np.nan
+    scene = replace(photo(*boxes, ignored=range(0, 120, 9)), ellipses=ellipses)
+    near = boxes.repeat(3, axis=0) + random.uniform(-4, 4, (360, 4))
+    scores = random.random(360).round(1)
+    outcomes, objects = match(near, scores, scene)
+    assert (outcomes.tolist(), objects.tolist()) == match_all_pairs(near, scores, scene)
+    assert set(outcomes) == {HIT, FALSE_ALARM, IGNORED}
+
+
+@pytest.mark.slow
+def test_ten_thousand_objects_in_a_photo_need_little_memory():
+    boxes = np.c_[np.indices((100, 100)).reshape(2, -1).T * 30, np.full((10_000, 2), 25)]
+    results = [(photo(*boxes), found(*np.c_[np.r_[boxes, boxes], np.repeat([0.9, 0.1], 10_000)]))]
+    tracemalloc.start()
+    result = score("m", 0.5, results)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.at_threshold(0.5) == (1, 0) and result.at_threshold(0) == (1, 10_000)
+    assert peak < 20e6
+
+
+def classed(true, given, known=()):
+    scene = photo(*([50 * at, 0, 20, 20] for at in range(len(true))))
+    some = found(*([50 * at, 0, 20, 20, 0.9 - at / 10] for at in range(len(given))))
+    some = replace(some, labels=np.array(given), class_names=known)
+    return [(replace(scene, labels=np.array(true)), some)]
+
+
+def test_a_hit_needs_the_right_class():
+    result = score("m", 0.5, classed(["cat", "cat", "dog", "dog"], ["Cat", "dog", "dog", "dog"]))
+    assert result.at_threshold(0.5) == (0.75, 1)
+    cat, dog = result.by_class.values()
+    assert (cat.at_threshold(0.5), dog.at_threshold(0.5)) == ((0.5, 0), (1, 1))
+    assert result.mean_average_precision == pytest.approx((0.5 + 2 / 3) / 2)
+    assert result.confusions(0.5) == {("cat", "dog"): 1} and not result.confusions(0.85)
+    assert [case.box[0] for case in cat.weakest_objects()] == [50, 0]
+
+
+def test_names_count_only_where_the_model_and_the_set_share_some():
+    assert score("m", 0.5, classed(["sign"], ["object"])).at_threshold(0.5) == (1, 0)
+    results = classed(["cat"], ["dog"], known=("cat", "dog"))
+    assert score("m", 0.5, results).at_threshold(0.5) == (0, 1)
+    assert score("m", 0.5, results, only_labelled_classes=True).at_threshold(0.5) == (0, 0)
+
+
+def test_no_threshold_near_zero_is_suggested():
+    scene = photo(*([x, 0, 20, 20] for x in (0, 50, 100)))
+    results = [(scene, found([0, 0, 20, 20, 0.9], [50, 0, 20, 20, 0.15], [100, 0, 20, 20, 0.002]))]
+    result = score("m", 0.5, results)
+    assert result.suggested_threshold == 0.1 and result.best_f1 == 1
+    assert (result.f1_at(0.5), result.f1_at(0.1)) == pytest.approx((0.5, 0.8))
+    assert score("m", 0.12, results).suggested_threshold == 0.12
+
+
 def test_a_detector_that_finds_nothing():
     result = score("m", 0.5, [(photo([0, 0, 20, 20]), found())])
     assert (result.recall_at(9), result.average_precision, result.suggested_threshold) == (
@@ -91,6 +168,7 @@ def test_saved_false_alarms_show_no_object(tmp_path):
     assert min(saved.size) > 30 and (saved.load() == 255).sum() <= 30 * 30 / 4
 
 
+@pytest.mark.slow
 def test_agreement_with_the_reference_scorer_on_fddb(real_data, tmp_path):
     scorer = real_data.parent / "tools/score.py"
     if not scorer.exists():

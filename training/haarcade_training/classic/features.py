@@ -8,7 +8,7 @@ from haarcade.arrays import Array
 from haarcade.opencv.model import MAX_RECTANGLES, HaarSplit, Rectangle
 
 
-class Shape(NamedTuple):
+class Pattern(NamedTuple):
     """A grid of equal cells. It counts −1 all over, and its `parts` bring the mean to zero."""
 
     columns: int
@@ -18,14 +18,17 @@ class Shape(NamedTuple):
 
 
 _EDGES_AND_LINES = (
-    Shape(2, 1, (Rectangle(1, 0, 1, 1, 2),)),
-    Shape(1, 2, (Rectangle(0, 1, 1, 1, 2),)),
-    Shape(3, 1, (Rectangle(1, 0, 1, 1, 3),)),
-    Shape(1, 3, (Rectangle(0, 1, 1, 1, 3),)),
+    Pattern(2, 1, (Rectangle(1, 0, 1, 1, 2),)),
+    Pattern(1, 2, (Rectangle(0, 1, 1, 1, 2),)),
+    Pattern(3, 1, (Rectangle(1, 0, 1, 1, 3),)),
+    Pattern(1, 3, (Rectangle(0, 1, 1, 1, 3),)),
 )
-_CHEQUER = Shape(2, 2, (Rectangle(0, 0, 1, 1, 2), Rectangle(1, 1, 1, 1, 2)))
-_WIDE_LINES = (Shape(4, 1, (Rectangle(1, 0, 2, 1, 2),)), Shape(1, 4, (Rectangle(0, 1, 1, 2, 2),)))
-_SPOT = Shape(3, 3, (Rectangle(1, 1, 1, 1, 9),))
+_CHEQUER = Pattern(2, 2, (Rectangle(0, 0, 1, 1, 2), Rectangle(1, 1, 1, 1, 2)))
+_WIDE_LINES = (
+    Pattern(4, 1, (Rectangle(1, 0, 2, 1, 2),)),
+    Pattern(1, 4, (Rectangle(0, 1, 1, 2, 2),)),
+)
+_SPOT = Pattern(3, 3, (Rectangle(1, 1, 1, 1, 9),))
 _TILTED = tuple(shape._replace(tilted=True) for shape in (*_EDGES_AND_LINES, *_WIDE_LINES))
 
 FEATURE_SETS = {

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Pixels
-from haarcade.boxes import iou
+from haarcade.boxes import areas, intersections, iou
 from haarcade.opencv.model import ClassicCascade, ClassicStage, HaarSplit, Node, Rectangle
 from haarcade.opencv.pyramid import ScaleLevels, plan_levels
 from haarcade.opencv.scanner import Scanner
@@ -16,8 +16,8 @@ from haarcade.threads import map_threads
 from haarcade_training.classic.responses import passes
 from haarcade_training.datasets.photo import Photo
 
-_TURNS = 8
-"""A background is still one when flipped or transposed, so each photo gives this many views."""
+_STRIDE = 8
+"""Photo n is view 8n, and its mirror image 8n + 1. Checkpoints hold these numbers."""
 _BATCH = 16
 """Views scanned between looks at the count. It is fixed, so that threads change no result."""
 _LEAST_QUOTA = 32
@@ -45,16 +45,19 @@ class Negatives:
     _STATE = ("windows", "_views", "_stands_for", "_scanned", "_queue")
 
     def __init__(
-        self, photos: Sequence[Photo], window: tuple[int, int], wanted: int, seed: int
+        self, photos: Sequence[Photo], window: tuple[int, int], wanted: int, mirror: bool, seed: int
     ) -> None:
+        # A background may be changed only in ways that leave the object itself: turned or flipped,
+        # an arrow that points another way would become the object.
+        self._views_each = 2 if mirror else 1
         self._photos = [photo for photo in photos if photo.has_background]
         self._window, self._wanted, self._seed = window, wanted, seed
         self.windows: Pixels = np.zeros((0, window[1], window[0]), np.uint8)
         self._views: Array = np.zeros(0, np.int64)
         self._stands_for: Array = np.zeros(0)
-        self._scanned: Array = np.zeros(_TURNS * len(self._photos), np.int64)
+        self._scanned: Array = np.zeros(_STRIDE * len(self._photos), np.int64)
         order = np.random.default_rng(seed).permutation(len(self._photos))
-        self._queue: Array = (order * _TURNS + np.arange(_TURNS)[:, None]).ravel()
+        self._queue: Array = (order * _STRIDE + np.arange(self._views_each)[:, None]).ravel()
 
     @property
     def scanned(self) -> int:
@@ -71,6 +74,7 @@ class Negatives:
     def restore(self, prefix: str, state: Mapping[str, Array]) -> None:
         for name in self._STATE:
             setattr(self, name, np.array(state[f"{prefix}_{name.strip('_')}"]))
+        self._queue = self._queue[self._queue % _STRIDE < self._views_each]
 
     def thin(self, stage: ClassicStage) -> None:
         self._keep(passes(stage, self.windows))
@@ -112,8 +116,8 @@ class Negatives:
     def _scan(self, scanner: Scanner, stage: int, quota: int, enough: float, view: int) -> _Catch:
         """Scan random sizes of a view, holding about `enough` windows, and cut out a `quota`."""
         random = np.random.default_rng([self._seed, stage, view])
-        photo = self._photos[view // _TURNS]
-        grey, objects = _turned(photo, view % _TURNS)
+        photo = self._photos[view // _STRIDE]
+        grey, objects = _view(photo, mirrored=view % _STRIDE > 0)
         (width, height), windows = self._window, []
         every = plan_levels((grey.shape[1], grey.shape[0]), self._window)
         order = random.permutation(len(every.scale))
@@ -139,25 +143,21 @@ class Negatives:
         )
 
 
-def _turned(photo: Photo, turn: int) -> tuple[Pixels, Array]:
-    """One of a photo's views, and its boxes there."""
+def _view(photo: Photo, mirrored: bool) -> tuple[Pixels, Array]:
     grey, boxes = photo.load(), photo.boxes.copy()
-    for axis in (0, 1):
-        if turn >> axis & 1:
-            grey = np.flip(grey, 1 - axis)
-            boxes[:, axis] = grey.shape[1 - axis] - boxes[:, axis] - boxes[:, axis + 2]
-    if turn & 4:
-        grey, boxes = grey.T, boxes[:, [1, 0, 3, 2]]
+    if mirrored:
+        grey = grey[:, ::-1]
+        boxes[:, 0] = grey.shape[1] - boxes[:, 0] - boxes[:, 2]
     return np.ascontiguousarray(grey), boxes
 
 
 def _is_background(windows: Array, objects: Array, ignored: Array) -> Array:
     """Small parts of an object count as background. Those of an ignored region may be objects."""
     clear = np.ones(len(windows), bool)
-    areas = windows[:, 2] * windows[:, 3].astype(np.float64)
-    for box, is_ignored in zip(objects, ignored, strict=True):
-        overlap = iou(windows, box[None])[:, 0]
+    for box, is_ignored in zip(objects[:, None], ignored, strict=True):
         if is_ignored:
-            overlap = overlap * (areas + box[2] * box[3]) / (1 + overlap) / areas
+            overlap = intersections(windows, box)[:, 0] / areas(windows)
+        else:
+            overlap = iou(windows, box)[:, 0]
         clear &= overlap <= _MOST_OVERLAP
     return clear

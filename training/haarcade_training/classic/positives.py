@@ -13,7 +13,6 @@ from haarcade_training.datasets.photo import Photo
 _JITTER = np.array([1.2, 1.2, 0.1, 0.06])
 """Shifts in window pixels, zoom and radians. A detection takes several neighbouring windows, so
 the cascade must accept an object a whole step of the scan away, in place and in size."""
-_BATCH = 256
 
 
 def cut_positives(
@@ -39,11 +38,10 @@ def cut_positives(
         for number, box in enumerate(photo.boxes[~photo.ignored], first_object[index]):
             slots = windows[first_window[number] : first_window[number + 1]]
             _cut_copies(grey, box, slots, photo.is_crop, mirror, random)
+        tick()
 
     wanted = np.flatnonzero(np.diff(first_window[first_object])).tolist()
-    for start in range(0, len(wanted), _BATCH):
-        map_threads(cut_photo, wanted[start : start + _BATCH], threads)
-        tick()
+    map_threads(cut_photo, wanted, threads)
     return windows[inverse_norms(windows) > 0]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from haarcade.arrays import Array, Floats, Pixels
 from haarcade.opencv.model import MAX_RECTANGLES, ClassicStage, HaarSplit, Node
 from haarcade.simd.compiler import inlined, kernel
-from haarcade.threads import map_threads
+from haarcade.threads import map_runs
 from haarcade_training.boosting.binning import Binned
 from haarcade_training.classic.features import HaarFeatures
 
@@ -98,8 +98,8 @@ def _each_tile(
     corners = np.stack([top, top + along, top + down, top + along + down], -1).astype(np.uint32)
     weights, any_tilted = np.ascontiguousarray(weights, np.float32), tilted.any()
 
-    def fill_tile(first: int) -> None:
-        part = windows[first : first + _TILE]
+    def fill_tile(run: slice) -> None:
+        part = windows[run]
         # Stacked, the windows share one integral image: a rectangle's sum is the same anywhere.
         stack = part.reshape(-1, width)
         planes = cv2.integral3(stack)[::2] if any_tilted else [cv2.integral(stack)]
@@ -107,9 +107,11 @@ def _each_tile(
         for target, plane in zip(integrals, planes, strict=True):
             target[:-1] = plane[:-1].reshape(len(part), height, -1).transpose(1, 2, 0)
             target[-1] = plane[height::height].T
-        fill(_Tile(integrals.reshape(-1, len(part)), inverse_norms(part), corners, weights), first)
+        tile = _Tile(integrals.reshape(-1, len(part)), inverse_norms(part), corners, weights)
+        fill(tile, run.start)
 
-    map_threads(fill_tile, range(0, len(windows), _TILE), threads)
+    if len(windows):
+        map_runs(fill_tile, len(windows), _TILE, threads)
 
 
 @inlined

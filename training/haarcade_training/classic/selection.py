@@ -2,17 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from haarcade.detector import Detector
 from haarcade.opencv.model import ClassicCascade
 from haarcade.opencv.writer import cascade_xml
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.evaluation.scanning import scan, smallest_height
-from haarcade_training.evaluation.scoring import Evaluation
+from haarcade_training.evaluation.scanning import scan, trial_detector
 
 _LENGTHS_TRIED = 5
 _MOST_PIXELS = 20_000_000
@@ -37,22 +33,14 @@ def choose_on(
         return cascade
     lengths = range(len(cascade.stages), 0, -1)[:_LENGTHS_TRIED]
     choices = [replace(cascade, stages=cascade.stages[:length]) for length in lengths]
-    detectors = {}
-    with TemporaryDirectory() as folder:
-        for choice in choices:
-            path = Path(folder) / f"{len(choice.stages)}.xml"
-            path.write_bytes(cascade_xml(choice))
-            detectors[path.name] = Detector(path, min_size=smallest_height(photos), threads=1)
+    detectors = {
+        str(len(choice.stages)): trial_detector(cascade_xml(choice), photos) for choice in choices
+    }
     evaluations = scan(photos, detectors, threads, show=lambda _: tick())
     options = [
-        (_f1(evaluation, threshold), replace(choice, threshold=threshold))
+        (evaluation.f1_at(threshold), replace(choice, threshold=threshold))
         for choice, evaluation in zip(choices, evaluations, strict=True)
         for threshold in (cascade.threshold, evaluation.suggested_threshold)
     ]
     best = max(f1 for f1, _ in options)
     return next(choice for f1, choice in options if f1 >= best - _CLEARLY_BETTER)
-
-
-def _f1(evaluation: Evaluation, threshold: float) -> float:
-    recall, false_alarms = evaluation.at_threshold(threshold)
-    return 2 * recall / (1 + recall + false_alarms / evaluation.objects)

@@ -8,6 +8,7 @@ import numpy as np
 from haarcade.arrays import Pixels
 from haarcade.checks import check_choice, check_number, check_whole, require
 from haarcade.errors import HaarcadeError
+from haarcade.labels.problems import DatasetError
 from haarcade.opencv.model import ClassicCascade, ClassicStage, HaarSplit
 from haarcade.opencv.reader import read_cascade
 from haarcade.opencv.writer import cascade_xml
@@ -19,6 +20,7 @@ from haarcade_training.classic.responses import passes
 from haarcade_training.classic.selection import choose_on
 from haarcade_training.classic.stage import train_stage
 from haarcade_training.datasets.photo import Photo
+from haarcade_training.evaluation.scoring import classes_among
 from haarcade_training.rounds import Rectangle, Round, Snapshot, Status
 from haarcade_training.settings import check_shared
 
@@ -88,6 +90,12 @@ class ClassicTrainer:
         objects = sum(photo.object_count for photo in training)
         if not objects:
             raise HaarcadeError("there is no object to train on")
+        if len(classes := classes_among(training)) > 1:
+            listing = ", ".join(f"{name} ({count:,})" for name, count in classes.items())
+            raise DatasetError(
+                f"a classic cascade finds one class, so choose one with --label: {listing}. "
+                "A native model (-o NAME.npz) learns them all"
+            )
         window = self.window or _window_for(training)
         count = self.positive_samples or min(max(3 * objects, 3000), 12_000)
         tick = ticker("cutting out the objects")
@@ -100,8 +108,11 @@ class ClassicTrainer:
         unseen_count = min(sum(photo.object_count for photo in held_out), count)
         unseen = cut_positives(held_out, window, unseen_count, False, self.seed, threads, tick)
         pools = {
-            "training": Negatives(training, window, self.negative_samples or 4000, self.seed),
-            "held_out": Negatives(held_out, window, _HELD_OUT_NEGATIVES, self.seed),
+            name: Negatives(photos, window, wanted, self.mirror, self.seed)
+            for name, photos, wanted in (
+                ("training", training, self.negative_samples or 4000),
+                ("held_out", held_out, _HELD_OUT_NEGATIVES),
+            )
         }
         negatives, first_count = pools["training"], len(positives)
         for stage in stages:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from haarcade.commands.options import MinSize, Preset, Threads, Threshold
+from haarcade.commands.options import MaxSize, MinSize, Preset, Threads, Threshold
 from haarcade_training.commands.options import Backgrounds, Images, Label
 
 
@@ -40,13 +40,14 @@ def evaluate(
     images: Images = None,
     preset: Preset = "default",
     min_size: MinSize = None,
+    max_size: MaxSize = None,
     threshold: Threshold = None,
     threads: Threads = None,
 ) -> None:
     """Measure recall against false alarms, for one model or several side by side."""
-    from haarcade_training.evaluation.job import compare
+    from haarcade_training.evaluation.comparison import compare
     from haarcade_training.progress import printable
-    from haarcade_training.report.figures import describe_set, text_plot, text_table
+    from haarcade_training.report.figures import describe
 
     evaluations = compare(
         labelled,
@@ -56,6 +57,7 @@ def evaluate(
         images=images,
         preset=preset,
         min_size=min_size,
+        max_size=max_size,
         threshold=threshold,
         overlap=overlap,
         at=at or (),
@@ -63,7 +65,4 @@ def evaluate(
         false_alarms=false_alarms,
         threads=threads,
     )
-    heading = f"{labelled}: {describe_set(evaluations[0])}"
-    print(
-        printable("\n\n".join([heading, text_plot(evaluations), text_table(evaluations, at or ())]))
-    )
+    print(printable(describe(str(labelled), evaluations, at or ())))

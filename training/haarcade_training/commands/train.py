@@ -56,6 +56,13 @@ def train(
     effort: Annotated[
         float | None, _setting(_NATIVE, "Scales the samples and trees, and so the time.", "1")
     ] = None,
+    rotation: Annotated[
+        float | None,
+        _setting(_NATIVE, "Degrees that objects may turn, either way. 180 is any angle.", "0"),
+    ] = None,
+    colour: Annotated[
+        bool | None, _setting(_NATIVE, "Learn from colour.", "when the photos have it")
+    ] = None,
     views: Annotated[int | None, _setting(_NATIVE, "Poses to learn apart.", _FROM_DATA)] = None,
     stages: Annotated[int | None, _setting(_CLASSIC, "Most stages (-numStages).", "20")] = None,
     hit_rate: Annotated[
@@ -93,6 +100,8 @@ def train(
         "boosting": boosting,
         "seed": seed,
         "effort": effort,
+        "rotation": rotation,
+        "colour": colour,
         "views": views,
         "stages": stages,
         "hit_rate": hit_rate,

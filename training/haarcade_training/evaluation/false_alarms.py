@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Array
+from haarcade.boxes import areas, intersections
 from haarcade.files import write_atomically
 from haarcade_training.datasets.patches import grown
 from haarcade_training.evaluation.scoring import Case, Evaluation
@@ -24,11 +25,11 @@ def save_false_alarms(evaluation: Evaluation, folder: Path) -> set[str]:
     by_photo = sorted(cases[:MOST_SAVED], key=lambda case: id(case.photo))
     names = set()
     for photo, group in groupby(by_photo, lambda case: case.photo):
-        grey = photo.load()
+        pixels = photo.pixels()
         for case in group:
             if (corners := _clear_region(case)) is not None:
                 left, top, right, bottom = corners
-                content = cv2.imencode(".png", grey[top:bottom, left:right])[1].tobytes()
+                content = cv2.imencode(".png", pixels[top:bottom, left:right])[1].tobytes()
                 # Named by content, so that runs add to one folder and replace nothing.
                 names.add(name := f"{hashlib.sha256(content).hexdigest()[:16]}.png")
                 write_atomically(folder / name, content)
@@ -41,10 +42,8 @@ def _clear_region(case: Case) -> Array | None:
     for margin in _MARGINS:
         box = grown(case.box, margin)
         corners = np.r_[box[:2], box[:2] + box[2:]].round().clip(0, case.photo.size * 2)
-        near = np.maximum(objects[:, :2], corners[:2])
-        far = np.minimum(objects[:, :2] + objects[:, 2:], corners[2:])
-        shown = (far - near).clip(0).prod(axis=1)
-        clear = (shown <= _MOST_OF_AN_OBJECT * objects[:, 2:].prod(axis=1)).all()
+        shown = intersections(np.r_[corners[:2], corners[2:] - corners[:2]][None], objects)[0]
+        clear = (shown <= _MOST_OF_AN_OBJECT * areas(objects)).all()
         if clear and (corners[2:] > corners[:2]).all():
             return np.asarray(corners, int)
     return None

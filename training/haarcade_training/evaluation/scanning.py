@@ -1,7 +1,10 @@
 """Running models over a set."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -24,33 +27,45 @@ def scan(
     threads: int,
     least_overlap: float = LEAST_OVERLAP,
     show: Callable[[str], None] = lambda activity: None,
+    only_labelled_classes: bool = False,
 ) -> list[Evaluation]:
-    """Score each detector on all its candidates. Each photo is decoded once."""
+    """Score each detector on all its candidates. See `score` for `only_labelled_classes`."""
     problems = Problems()
     done = count(1)
 
     def visit(photo: Photo) -> list[Detections]:
         show(f"Scanning images: {next(done):,} of {len(photos):,}")
         with problems.at():
-            grey = photo.load()
-            return [
-                _search_crop(model, grey) if photo.is_crop else model.detect(grey, threshold=0)
-                for model in detectors.values()
-            ]
+            kinds = {detector.uses_colour for detector in detectors.values()}
+            pixels = {colour: photo.pixels(colour) for colour in kinds}
+            search = _search_crop if photo.is_crop else _search_whole
+            return [search(each, pixels[each.uses_colour]) for each in detectors.values()]
         return []
 
     by_photo = map_threads(visit, photos, threads)
     problems.raise_any()
-    return [
-        score(name, detector.threshold, list(zip(photos, found, strict=True)), least_overlap)
-        for (name, detector), *found in zip(detectors.items(), *by_photo, strict=True)
-    ]
+    evaluations = []
+    for (name, detector), *found in zip(detectors.items(), *by_photo, strict=True):
+        results = list(zip(photos, found, strict=True))
+        evaluation = score(name, detector.threshold, results, least_overlap, only_labelled_classes)
+        heights = detector.min_size, detector.max_size or np.inf
+        evaluations.append(replace(evaluation, searched_heights=heights))
+    return evaluations
 
 
-def smallest_height(photos: Sequence[Photo]) -> int:
-    """Return a `min_size` that takes in nearly all of these photos' objects."""
+def trial_detector(model: bytes, photos: Sequence[Photo]) -> Detector:
+    """Open a model's content. One that knows no size range searches down to these objects."""
     heights = [h for photo in photos if not photo.is_crop for h in photo.boxes[~photo.ignored, 3]]
-    return max(int(0.8 * np.percentile(heights, 2)), 16) if heights else 24
+    with TemporaryDirectory() as folder:
+        (path := Path(folder) / "model").write_bytes(model)
+        detector = Detector(path, threads=1)
+        if detector.size_range or not heights:
+            return detector
+        return Detector(path, min_size=max(int(0.8 * np.percentile(heights, 2)), 16), threads=1)
+
+
+def _search_whole(detector: Detector, image: Pixels) -> Detections:
+    return detector.detect(image, threshold=0)
 
 
 def _search_crop(detector: Detector, crop: Pixels) -> Detections:
@@ -58,7 +73,8 @@ def _search_crop(detector: Detector, crop: Pixels) -> Detections:
     scale = _CROP_HEIGHT / len(crop)
     width = int(np.clip(round(crop.shape[1] * scale), 1, 32 * _CROP_HEIGHT))
     left, top = width // 4, _CROP_HEIGHT // 4
-    padded = np.pad(resize(crop, (width, _CROP_HEIGHT)), ((top, top), (left, left)), "edge")
-    found = detector.detect(padded, min_size=_CROP_HEIGHT * 3 // 4, threshold=0)
+    margins = [(top, top), (left, left), (0, 0)][: crop.ndim]
+    padded = np.pad(resize(crop, (width, _CROP_HEIGHT)), margins, "edge")
+    found: Detections = detector.detect(padded, min_size=3 * top, max_size=len(padded), threshold=0)
     boxes = (found.boxes - (left, top, 0, 0)) / scale
-    return Detections(boxes.astype(np.float32), found.scores)
+    return replace(found, boxes=boxes.astype(np.float32), landmarks=None, image_size=None)

@@ -6,22 +6,19 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from haarcade.errors import HaarcadeError, UsageError
 from haarcade.files import write_atomically
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.evaluation.scoring import Evaluation
-from haarcade_training.report import charts, figures, pictures
+from haarcade_training.report import advice, charts, figures, pictures
 from haarcade_training.rounds import Snapshot
 
 _SIGNATURE = b"<!-- Made by Haarcade -->\n"
 
 
-def check_report_path(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".svg"):
-        raise UsageError(f"{path}: the output should end in .html or .svg")
-    if path.exists() and path.stat().st_size and not path.read_bytes().endswith(_SIGNATURE):
-        raise HaarcadeError(f"{path}: exists and is not one of our reports, so it is not replaced")
-    path.parent.mkdir(parents=True, exist_ok=True)
+def is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(_SIGNATURE), 0))
+        return file.read() == _SIGNATURE
 
 
 def write_evaluation_report(
@@ -34,15 +31,19 @@ def write_evaluation_report(
 def write_training_report(
     path: Path,
     snapshot: Snapshot,
-    evaluation: Evaluation,
+    held_out: Evaluation,
+    test: Evaluation | None,
+    summary: advice.Advice,
     training: Sequence[Photo],
     settings: Mapping[str, Any],
 ) -> None:
     _write(
         path,
         "training.html",
-        title=evaluation.model,
-        evaluations=[evaluation],
+        title=held_out.model,
+        held_out=held_out,
+        test=test,
+        summary=summary,
         snapshot=snapshot,
         mean=pictures.mean_object(training),
         settings=settings,
@@ -57,6 +58,6 @@ def _write(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(charts=charts, figures=figures, pictures=pictures)
+    environment.globals.update(advice=advice, charts=charts, figures=figures, pictures=pictures)
     page = environment.get_template(template).render(values)
     write_atomically(path, f"{page}\n".encode(errors="replace") + _SIGNATURE)
