@@ -33,6 +33,10 @@ ANGLES = 0, 15, 30, 45, 60, 75, 90, 135, 180, 225, 270, 315
 Call = Callable[[], object]
 
 
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def least_seconds(*calls: Call, clock: Callable[[], float] = time.process_time) -> Array:
     """The quickest run of each. They take turns, so that a busy moment slows them alike."""
     rounds: list[list[float]] = []
@@ -74,7 +78,7 @@ def time_calls(name: str, image: Pixels) -> None:
 
     def report(call: str, seconds: float, needed: float, judged: bool = True) -> None:
         verdict = "" if not judged else "met" if seconds <= ALLOWED * needed else "MISSED"
-        print(f"| {call} | {seconds * 1e6:,.0f} | {seconds / needed:.1%} | {verdict} |", flush=True)
+        print_row(call, f"{seconds * 1e6:,.0f}", f"{seconds / needed:.1%}", verdict)
 
     found, canvas = detector.detect(image), image.copy()
     (detection,) = least_seconds(search)
@@ -152,7 +156,7 @@ def angles() -> None:
                 overlaps = iou(truth, detector.detect(turned, rotate=rotate).boxes)
                 hits[int(rotate)] += (overlaps[counted] > 0.4).any(axis=1).sum()
                 false_alarms[int(rotate)] += (overlaps < 0.2).all(axis=0).sum()
-        print("", degrees, *(hits / faces).round(2), *false_alarms, "", sep=" | ", flush=True)
+        print_row(degrees, *(hits / faces).round(2), *false_alarms)
     print(f"\n{faces} faces in {len(photos)} photos.")
 
 
@@ -176,7 +180,7 @@ def covers() -> None:
                 hidden[y : y + h, x : x + w] = False
             away.append(hidden.mean())
         under = [f"{np.mean(np.less(shares, limit)):.1%}" for limit in (0.6, 0.98)]
-        print("", margin, *under, f"{np.mean(away):.1%}", "", sep=" | ")
+        print_row(margin, *under, f"{np.mean(away):.1%}")
 
 
 if __name__ == "__main__":
