@@ -130,7 +130,8 @@ def _videos() -> Iterator[Finding]:
     import numpy as np
 
     from haarcade.media.images import read_image
-    from haarcade.media.video import VideoWriter, open_video
+    from haarcade.media.video import open_video
+    from haarcade.media.video_writer import VideoWriter
 
     pixels = read_image(PORTRAIT)
     with TemporaryDirectory() as folder:

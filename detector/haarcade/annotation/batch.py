@@ -102,7 +102,7 @@ class Batch:
 
 def _copy_name(source: Source) -> str:
     if source.is_video:
-        from haarcade.media.video import CONTAINERS  # PyAV is slow to import.
+        from haarcade.media.video_writer import CONTAINERS  # PyAV is slow to import.
 
         if suffix_of(source.name) not in CONTAINERS:
             return f"{source.name}.mkv"

@@ -19,13 +19,15 @@ from haarcade.detector import Detector
 from haarcade.drawing.crops import crop
 from haarcade.drawing.styles import apply_style
 from haarcade.media.copies import Encoding
-from haarcade.media.video import Frame, VideoWriter, open_video
+from haarcade.media.screen import ShownFrame
+from haarcade.media.video import open_video
+from haarcade.media.video_writer import VideoWriter
 
 
 def annotate_video(task: Task, detector: Detector) -> tuple[Findings, list[Staged]]:
     settings = task.settings
 
-    def search_frame(frame: Frame) -> Detections:
+    def search_frame(frame: ShownFrame) -> Detections:
         return search(task, detector, frame.pixels, settings.min_size, threads=1)
 
     with (

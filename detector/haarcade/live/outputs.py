@@ -15,7 +15,7 @@ from haarcade.arrays import Pixels
 from haarcade.errors import HaarcadeError, UsageError
 from haarcade.files import write_atomically
 from haarcade.live.watch import Frame
-from haarcade.media.video import CONTAINERS, VideoWriter
+from haarcade.media.video_writer import CONTAINERS, VideoWriter
 
 
 def check_outputs(record: Path | None, log: Path | None, inputs: list[Path]) -> None:

@@ -4,17 +4,15 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import cast
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from haarcade.arrays import Pixels
 from haarcade.errors import HaarcadeError
 from haarcade.live.connection import usable_rate
 from haarcade.live.pace import Pace
+from haarcade.media.containers import open_container
 from haarcade.media.video import VideoReader, open_video
 
 OPEN_SECONDS = 10.0
@@ -38,12 +36,7 @@ def open_file(path: Path) -> "Video":
 def open_url(url: str) -> "Video | Stream":
     """An address whose video has a known length is a file like any other."""
     with _cause_alone(_NAMELESS), ExitStack() as resources:
-        container = av.open(
-            url,
-            container_options=_STREAM_OPTIONS,
-            timeout=(OPEN_SECONDS, READ_SECONDS),
-            metadata_errors="replace",
-        )
+        container = open_container(url, _STREAM_OPTIONS, (OPEN_SECONDS, READ_SECONDS))
         resources.enter_context(container)
         if container.duration:
             return Video(VideoReader(_NAMELESS, container, 0), resources.pop_all())
@@ -85,35 +78,18 @@ class Stream:
     is_live = True
 
     def __init__(self, container: InputContainer) -> None:
-        video = container.streams.best("video")
-        if video is None or video.codec_context is None:
-            raise HaarcadeError("holds no video that can be decoded")
-        self._container = container
-        self._frames = self._decode(cast(av.VideoStream, video))
-        self._converter = VideoReformatter()
+        reader = VideoReader(_NAMELESS, container, 0, live=True)
+        self._frames = reader.frames(colour=True)
         self._pace = Pace() if container.format.name in _SEGMENTED_FORMATS else None
-        self.rate = usable_rate(float(video.guessed_rate or 0))
-        self.description = video.codec_context.name
+        self.close = container.close
+        self.rate = usable_rate(float(reader.stream.guessed_rate or 0))
+        self.description = f"{reader.size[0]}x{reader.size[1]}, {reader.stream.codec_context.name}"
 
     def read(self) -> tuple[Pixels, float] | None:
         with _cause_alone(_NAMELESS):
             frame = next(self._frames, None)
-            if frame is None:
-                return None
-            image = np.array(self._converter.reformat(frame, format="bgr24").to_ndarray(), np.uint8)
-        if self._pace and frame.time is not None:
-            time.sleep(self._pace.seconds_until(frame.time))
-        return image, time.monotonic()
-
-    def close(self) -> None:
-        self._container.close()
-
-    def _decode(self, video: av.VideoStream) -> Iterator[av.VideoFrame]:
-        for packet in self._container.demux(video):
-            try:
-                frames = packet.decode()
-            except av.InvalidDataError:
-                continue  # Joined between key frames, or a packet was lost.
-            for frame in frames:
-                self.description = f"{frame.width}x{frame.height}, {video.codec_context.name}"
-                yield frame
+        if frame is None:
+            return None
+        if self._pace:
+            time.sleep(self._pace.seconds_until(float(frame.time)))
+        return frame.pixels, time.monotonic()

@@ -1,228 +1,174 @@
-"""Reading and writing video files, with their timing, rotation and sound."""
+"""Reading video as a player shows it, frame by frame, with the sound that lies between."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import chain, dropwhile
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.packet import Packet
-from av.sidedata.sidedata import Type as SideData
 from av.stream import Disposition
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from haarcade.arrays import Pixels
 from haarcade.errors import HaarcadeError
-from haarcade.media.orientation import inverse, turn_pixels, turned_size
-
-CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+from haarcade.media.containers import as_fraction, open_container
+from haarcade.media.screen import DecodedFrame, Screen, ShownFrame, letterbox
 
 # FFmpeg goes by content, and a playlist named like a video would have it fetch other files.
 _DEMUXERS = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,"
     "gif,yuv4mpegpipe,h264,hevc,mjpeg,ivf"
 }
-# Each second reaches the disk in a form that plays without the file's closing index.
-_AS_IT_GOES = {
-    "flush_packets": "1",
-    "movflags": "hybrid_fragmented",
-    "frag_duration": "1000000",
-    "cluster_time_limit": "1000",
-}
-# The signs of a display matrix's top-left 2×2, and the EXIF orientation that does the same.
-_ORIENTATIONS = {
-    (-1, 0, 0, 1): 2,
-    (-1, 0, 0, -1): 3,
-    (1, 0, 0, -1): 4,
-    (0, 1, 1, 0): 5,
-    (0, 1, -1, 0): 6,
-    (0, -1, -1, 0): 7,
-    (0, -1, 1, 0): 8,
-}
-
-
-class Frame(NamedTuple):
-    pixels: Pixels
-    """Upright."""
-    time: Fraction
-    """In seconds, on the file's own clock."""
+# These begin at any time of a broadcaster's clock, and players count from there.
+_RUNNING_CLOCKS = ("mpegts", "mpeg", "flv")
+_RESET_SECONDS = 1  # A clock that goes back by more than this has started again.
 
 
 @contextmanager
 def open_video(path: Path, threads: int = 0) -> Iterator[VideoReader]:
     """Yield a reader, which can be run through once. Zero threads means every core."""
-    with _reading(path):
-        container = av.open(
-            str(path.absolute()), container_options=_DEMUXERS, metadata_errors="replace"
-        )
+    with explained(path):
+        container = open_container(str(path.absolute()), _DEMUXERS)
+        if container.format.name == "ogg":  # FFmpeg 7's parser swallows Theora's repeats.
+            container.close()
+            container = open_container(str(path.absolute()), _DEMUXERS | {"fflags": "+noparse"})
     with container:
-        with _reading(path):
+        with explained(path):
             reader = VideoReader(path, container, threads)
         yield reader
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
+    """Turn FFmpeg's errors in reading `path` into ours."""
     try:
         yield
+    except av.ExitError:
+        raise HaarcadeError(f"{path}: timed out") from None
     except av.FFmpegError as error:
         cause = "" if isinstance(error, OSError) else "not a video in a known format, or damaged: "
         raise HaarcadeError(f"{path}: {cause}{error.strerror}") from error
 
 
 class VideoReader:
-    def __init__(self, path: Path, container: InputContainer, threads: int) -> None:
-        self.path, self.container = path, container
-        moving = [
-            stream
-            for stream in container.streams.video
-            if stream.codec_context and not stream.disposition & Disposition.attached_pic
-        ]
-        if not moving:
-            raise HaarcadeError(f"{path}: holds no video that can be decoded")
-        self.stream = moving[0]
-        self.stream.thread_type, self.stream.thread_count = "AUTO", threads
-        self.rate = self.stream.guessed_rate or Fraction(25)
-        self.sounds = [stream for stream in container.streams.audio if stream.codec_context]
-        # Only a decoded frame tells the rotation, so read as far as the first.
-        self._items = self._decode()
-        self._opening: list[av.VideoFrame | Packet[Any]] = []
-        for item in self._items:
-            self._opening.append(item)
-            if isinstance(item, av.VideoFrame):
-                self.first = item
-                break
-        else:
-            raise HaarcadeError(f"{path}: the video has no frames")
-        side_data = self.first.side_data.get(SideData.DISPLAYMATRIX)
-        self.matrix = np.frombuffer(bytes(side_data), np.int32).tolist() if side_data else None
-        signs = [round(self.matrix[cell] / 65536) for cell in (0, 1, 3, 4)] if self.matrix else []
-        self.orientation = _ORIENTATIONS.get(tuple(np.sign(signs).tolist()), 1)
-        self.size = turned_size((self.first.width, self.first.height), self.orientation)
+    """Reads an open container's video, which `path` names in errors. It decodes a frame at once.
 
-    def frames(
-        self, *, colour: bool, on_sound: Callable[[Packet[Any]], None] | None = None
-    ) -> Iterator[Frame]:
-        """Yield every frame in BGR or grey, and hand the sound between them to `on_sound`."""
-        converter, time = VideoReformatter(), None
-        with _reading(self.path):
-            for items in (self._opening, self._items):
-                for item in items:
-                    if isinstance(item, Packet):
-                        if on_sound:
-                            on_sound(item)
-                        continue
-                    stated = None if item.pts is None else item.pts * (self.stream.time_base or 0)
-                    if time is None or (stated is not None and stated > time):
-                        time = Fraction(stated or 0)
-                    else:  # AVI and joined recordings have missing or disordered times.
-                        time += 1 / self.rate
-                    size = self.first.width, self.first.height
-                    plain = converter.reformat(item, *size, "bgr24" if colour else "gray")
-                    # A copy, because a frame that needed no converting is still the decoder's.
-                    pixels = np.array(plain.to_ndarray(), np.uint8, order="C")
-                    yield Frame(turn_pixels(pixels, self.orientation), time)
-
-    def _decode(self) -> Iterator[av.VideoFrame | Packet[Any]]:
-        reached = 0.0
-        for packet in self.container.demux():
-            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream is self.stream:
-                yield from cast(list[av.VideoFrame], packet.decode())
-            elif packet.stream in self.sounds and packet.dts is not None:
-                yield packet
-        # FFmpeg ends a file that was cut short as quietly as a whole one.
-        stated = (self.container.duration or 0) / av.time_base
-        if reached < stated - max(0.5, 2 / float(self.rate)):
-            raise HaarcadeError(f"{self.path}: cut short at {reached:.1f} of {stated:.1f} seconds")
-
-
-class VideoWriter:
-    """Writes BGR frames, each at its own time. `close` makes the file playable.
-
-    `source` lends its clock, rotation, colour description and capture date, and its sound can be
-    passed to `copy_sound`. Nothing else of it is carried over. `suffix` overrides the path's.
-    A `live` file plays even if the process is killed.
+    `size` is the width and height as shown. A frame of another size is letterboxed to it.
+    A `live` source is decoded without delay and past any damage, and its frames keep their size.
     """
 
     def __init__(
-        self,
-        path: Path,
-        size: tuple[int, int],
-        rate: Fraction = Fraction(30),
-        source: VideoReader | None = None,
-        *,
-        threads: int = 0,
-        live: bool = False,
-        suffix: str | None = None,
+        self, path: Path, container: InputContainer, threads: int, *, live: bool = False
     ) -> None:
-        kind = CONTAINERS.get(suffix or path.suffix.lower())
-        if kind is None:
-            raise HaarcadeError(f"{path}: a video's name must end in {', '.join(CONTAINERS)}")
-        self._container = av.open(
-            str(path.absolute()),
-            "w",
-            format=kind,
-            container_options=dict(_AS_IT_GOES) if live else {},
-        )
-        if kind == "webm":
-            codec = "libvpx-vp9"
-            options = {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "8"}
-        else:
-            codec, options = "libx264", {"crf": "18", "preset": "superfast"}
-        if live:
-            options |= {"lag-in-frames": "0"} if kind == "webm" else {"tune": "zerolatency"}
-        stream = cast(av.VideoStream, self._container.add_stream(codec, rate, options))
-        self._stream, self._converter = stream, VideoReformatter()
-        self._orientation = source.orientation if source else 1
-        self._tick = (source and source.stream.time_base) or Fraction(1, 90_000)
-        self._last_tick: int | None = None
-        stream.width, stream.height = turned_size(size, self._orientation)
-        # Half-size colour needs even sides.
-        stream.pix_fmt = "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
-        stream.time_base = stream.codec_context.time_base = self._tick
-        stream.thread_type, stream.thread_count = "AUTO", threads
-        stream.colorspace, stream.color_range = Colorspace.ITU601, ColorRange.MPEG
-        self._sounds = {}
-        if source:
-            first = source.first
-            if not first.format.is_rgb:
-                stream.colorspace = first.colorspace
-            stream.color_primaries, stream.color_trc = first.color_primaries, first.color_trc
-            stream.set_display_matrix(source.matrix)
-            if source.stream.sample_aspect_ratio:
-                stream.codec_context.sample_aspect_ratio = source.stream.sample_aspect_ratio
-            if date := source.container.metadata.get("creation_time"):
-                self._container.metadata["creation_time"] = date
-            for sound in source.sounds:
-                self._sounds[sound.index] = self._container.add_stream_from_template(sound)
+        self.path, self.container, self._live = path, container, live
+        self.stream = _main_stream(path, container, live)
+        codec = self.stream.codec_context
+        self._is_theora = codec.name == "theora"
+        # Threads that take a frame each hold frames back, and Theora's repeats need the last one.
+        codec.thread_type = "SLICE" if live or self._is_theora else "AUTO"
+        codec.thread_count = threads
+        self.rate = as_fraction(self.stream.guessed_rate) or Fraction(25)
+        self.tick = as_fraction(self.stream.time_base) or Fraction(1, 90_000)
+        begins = container.start_time if container.format.name in _RUNNING_CLOCKS else 0
+        self.start = round(Fraction(begins or 0, av.time_base) / self.tick) * self.tick
+        """Where the file's own clock stands at time zero."""
+        self.sounds = [
+            sound for sound in container.streams.audio if sound.codec_context and not live
+        ]
+        self._early_sound: list[Packet[Any]] = []
+        self._on_sound: Callable[[Packet[Any]], None] | None = self._early_sound.append
+        self._decoder_delay: int | None = None
+        self.decoded = self._timed(self._decode(self._all_packets()))
+        """The frames that are still to come, not yet converted."""
+        first = next(self.decoded, None)
+        if first is None:
+            raise HaarcadeError(f"{path}: the video has no frames")
+        self.decoded, self._on_sound = chain([first], self.decoded), None
+        self.screen = Screen(self.stream, first.frame, threads)
+        self.size, self.orientation = self.screen.size, self.screen.orientation
 
-    def write(self, pixels: Pixels, time: float | Fraction) -> None:
-        """Add an upright frame, to be shown from `time` seconds."""
-        if self._orientation != 1:
-            pixels = turn_pixels(pixels.copy(), inverse(self._orientation))
-        stream = self._stream
-        frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "bgr24")
-        frame.colorspace = stream.colorspace
-        frame = self._converter.reformat(
-            frame, stream.width, stream.height, stream.pix_fmt, dst_color_range=ColorRange.MPEG
-        )
-        tick = round(time / self._tick)
-        self._last_tick = tick if self._last_tick is None else max(tick, self._last_tick + 1)
-        frame.pts, frame.time_base = self._last_tick, self._tick
-        self._container.mux(stream.encode(frame))
+    def frames(
+        self, *, colour: bool, on_sound: Callable[[Packet[Any]], None] | None = None
+    ) -> Iterator[ShownFrame]:
+        """Yield every frame in BGR or grey, and hand the sound between them to `on_sound`."""
+        self._on_sound = on_sound
+        with explained(self.path):
+            while on_sound and self._early_sound:
+                on_sound(self._early_sound.pop(0))
+            for pixels, time in self.screen.show(self.decoded, colour=colour):
+                yield ShownFrame(pixels if self._live else letterbox(pixels, self.size), time)
 
-    def copy_sound(self, packet: Packet[Any]) -> None:
-        packet.stream = self._sounds[packet.stream.index]
-        self._container.mux(packet)
+    def seek(self, time: float) -> None:
+        """Have `decoded` go on from a key frame near `time`: mostly before it, but not always."""
+        self.container.seek(int((time + self.start) / self.tick), stream=self.stream)
+        packets = dropwhile(lambda p: not p.is_keyframe, self.container.demux(self.stream))
+        frames = dropwhile(lambda item: not item[0].key_frame, self._decode(packets))
+        self.decoded = self._timed(frames)
 
-    def close(self) -> None:
-        with self._container:
-            if self._last_tick is not None:
-                self._container.mux(self._stream.encode(None))
+    def _all_packets(self) -> Iterator[Packet[Any]]:
+        """Yield the video's packets, and hand on the sound's."""
+        reached = 0.0
+        for packet in self.container.demux():
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream is self.stream:
+                yield packet
+            elif self._on_sound and packet.stream in self.sounds and packet.size:
+                self._on_sound(packet)
+        # FFmpeg ends a file that was cut short as quietly as a whole one.
+        stated = (self.container.duration or 0) / av.time_base
+        if reached < stated - max(0.5, 2 / float(self.rate)) and not self._live:
+            raise HaarcadeError(f"{self.path}: cut short at {reached:.1f} of {stated:.1f} seconds")
+
+    def _decode(self, packets: Iterable[Packet[Any]]) -> Iterator[tuple[av.VideoFrame, int | None]]:
+        """Yield each frame, with the tick at which the file says to show it."""
+        frame = None
+        for packet in packets:
+            if not packet.size and packet.dts is not None:  # Decoding it would end the stream.
+                if frame and self._is_theora:
+                    yield frame, packet.pts
+                continue
+            try:
+                frames = cast(list[av.VideoFrame], packet.decode())
+            except av.InvalidDataError:
+                if not self._live:
+                    raise
+                continue  # Joined between key frames, or a packet was lost.
+            for frame in frames:
+                yield frame, self._stamp(frame)
+
+    def _stamp(self, frame: av.VideoFrame) -> int | None:
+        if self.container.format.name != "avi":
+            return frame.pts
+        # AVI stores only when to decode. Frames leave the decoder in order, a fixed time late.
+        if frame.dts is None:
+            return None
+        if self._decoder_delay is None:
+            self._decoder_delay = frame.dts - (self.stream.start_time or 0)
+        return frame.dts - self._decoder_delay
+
+    def _timed(self, frames: Iterable[tuple[av.VideoFrame, int | None]]) -> Iterator[DecodedFrame]:
+        """Give each frame a later time than the last, though stamps are missing or go back."""
+        time, offset, period = None, -self.start, 1 / self.rate
+        for frame, stamp in frames:
+            stated = None if stamp is None else stamp * self.tick + offset
+            if time is None or (stated is not None and stated > time):
+                time = stated or Fraction(0)
+            else:
+                time += period
+                if stated is not None and time - stated > _RESET_SECONDS:  # Joined recordings.
+                    offset += time - stated
+            yield DecodedFrame(frame, time)
+
+
+def _main_stream(path: Path, container: InputContainer, live: bool) -> av.VideoStream:
+    """A file's first moving picture is its main one. A broadcast may offer several qualities."""
+    best = cast(av.VideoStream | None, container.streams.best("video")) if live else None
+    for stream in filter(None, (best, *container.streams.video)):
+        if stream.codec_context and not stream.disposition & Disposition.attached_pic:
+            return stream
+    raise HaarcadeError(f"{path}: holds no video that can be decoded")

@@ -36,7 +36,7 @@ def test_a_turned_video_keeps_its_timing_and_sound(tmp_path, out, picture, sound
     assert sorted(time * 25 for time, _ in packets(out / "a.MOV", "video")) == ticks
     assert packets(out / "a.MOV", "audio") == packets(source, "audio")
     with av.open(out / "a.MOV") as copy:
-        assert next(copy.decode(video=0)).rotation == -90
+        assert next(copy.decode(video=0)).to_ndarray(format="bgr24").shape == picture.shape
 
 
 @pytest.mark.parametrize("name", ["a.avi", "a.ts"])
