@@ -370,6 +370,9 @@ def test_real_cases_are_copied_as_shown(real_data, tmp_path, name, count, size):
         assert_scrubs(source, [12, 3, -1, 9, 0])
 
 
+@pytest.mark.skipif(
+    av.library_versions["libavformat"] < (62,), reason="this muxer drops the repeats"
+)
 def test_a_still_theora_clip_is_whole(real_data, tmp_path):
     path = real_data / "cases" / "repeated-frames.ogv"
     with av.open(path, container_options={"fflags": "+noparse"}) as source:
