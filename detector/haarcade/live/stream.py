@@ -18,11 +18,11 @@ from haarcade.media.video import VideoReader, open_video
 OPEN_SECONDS = 10.0
 READ_SECONDS = 10.0
 _STREAM_OPTIONS = {
-    # Over UDP, lost packets smear the picture. FFmpeg falls back to it if TCP is refused.
-    "rtsp_flags": "prefer_tcp",
     # In microseconds. Left alone, FFmpeg studies a stream for five seconds before the first frame.
     "analyzeduration": "500000",
 }
+# Over UDP, lost packets smear the picture. FFmpeg falls back to it if TCP is refused.
+_RTSP_OPTIONS = _STREAM_OPTIONS | {"rtsp_flags": "prefer_tcp"}
 # These deliver several seconds of frames at once.
 _SEGMENTED_FORMATS = ("hls", "dash")
 _NAMELESS = Path("stream")
@@ -36,7 +36,8 @@ def open_file(path: Path) -> "Video":
 def open_url(url: str) -> "Video | Stream":
     """An address whose video has a known length is a file like any other."""
     with _cause_alone(_NAMELESS), ExitStack() as resources:
-        container = open_container(url, _STREAM_OPTIONS, (OPEN_SECONDS, READ_SECONDS))
+        options = _RTSP_OPTIONS if url.lower().startswith("rtsp") else _STREAM_OPTIONS
+        container = open_container(url, options, (OPEN_SECONDS, READ_SECONDS))
         resources.enter_context(container)
         if container.duration:
             return Video(VideoReader(_NAMELESS, container, 0), resources.pop_all())

@@ -4,8 +4,10 @@ Metadata is carried over by a short list, never wholesale, so a copy has no posi
 preview, maker's note or face region.
 """
 
+import io
 import struct
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -124,8 +126,10 @@ def save_picture(pixels: Pixels, path: Path, encoding: Encoding) -> None:
 
 def save_pages(pages: Iterable[tuple[Pixels, Encoding]], path: Path) -> None:
     """Write a TIFF of several pages, holding one at a time."""
-    with path.open("w+b") as file:
+    with path.open("w+b") as file, ExitStack() as cleanup:
         writer = TiffImagePlugin.AppendingTiffWriter(file)
+        # Unless it is marked as closed, its finaliser would turn to the closed file.
+        cleanup.callback(io.BytesIO.close, writer)
         for number, (pixels, encoding) in enumerate(pages):
             options = encoding.options
             if number:  # Pillow would misplace a later page's EXIF directory.

@@ -1,19 +1,26 @@
 """A chain of FFmpeg's video filters.
 
-PyAV's own converter would be shorter, but before version 17 it ignores the colour matrix.
+PyAV's own converter would be shorter, but in version 15 it ignores the colour matrix.
 """
 
+import gc
 from collections.abc import Iterator
+from itertools import count
 from typing import cast
 
 import av
 from av.filter import Graph
+
+_chains_made = count(1)
 
 
 class FilterChain:
     """Takes frames like `template` through filters, each written as "name=arguments"."""
 
     def __init__(self, template: av.VideoFrame, filters: list[str], threads: int) -> None:
+        # A graph is a reference cycle with threads and frames, whose weight Python cannot see.
+        if next(_chains_made) % 16 == 0:
+            gc.collect()
         self._graph = Graph()
         if hasattr(self._graph, "threads"):
             self._graph.threads = threads

@@ -39,7 +39,10 @@ def open_video(path: Path, threads: int = 0) -> Iterator[VideoReader]:
     with container:
         with explained(path):
             reader = VideoReader(path, container, threads)
-        yield reader
+        try:
+            yield reader
+        finally:  # Break the cycle that would keep the decoder's threads and memory.
+            reader.decoded = iter(())
 
 
 @contextmanager

@@ -21,12 +21,8 @@ from haarcade.media.video import VideoReader
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 
 # Each second reaches the disk in a form that plays without the file's closing index.
-_AS_IT_GOES = {
-    "flush_packets": "1",
-    "movflags": "hybrid_fragmented",
-    "frag_duration": "1000000",
-    "cluster_time_limit": "1000",
-}
+_FRAGMENTS = {"flush_packets": "1", "movflags": "hybrid_fragmented", "frag_duration": "1000000"}
+_CLUSTERS = {"flush_packets": "1", "cluster_time_limit": "1000"}
 
 
 class VideoWriter:
@@ -57,7 +53,9 @@ class VideoWriter:
             str(path.absolute()) if isinstance(path, Path) else path,
             "w",
             format=kind,
-            container_options=dict(_AS_IT_GOES) if live else {},
+            container_options=dict(_FRAGMENTS if kind in ("mp4", "mov") else _CLUSTERS)
+            if live
+            else {},
         )
         self._size, self._tick = size, source.tick if source else Fraction(1, 90_000)
         self._last_tick: int | None = None

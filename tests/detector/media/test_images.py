@@ -285,3 +285,19 @@ def test_pillows_limit_does_not_stop_us(tmp_path, monkeypatch, name, options):
     Image.new("L", (600, 600), 128).save(tmp_path / name, **options)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100_000)
     assert (read_grey(tmp_path / name) == 128).all()
+
+
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+@pytest.mark.parametrize("mode", ["1", "P", "LA", "RGBA"])
+def test_tiffs_of_other_modes(tmp_path, photo, mode, compression):
+    photo.convert(mode).save(tmp_path / "a.tif", compression=compression)
+    assert np.array_equal(read_image(tmp_path / "a.tif"), bgr(photo.convert(mode)))
+
+
+def test_a_tiff_of_unsigned_32_bit_samples(tmp_path):
+    values = np.array([[0, 2**30, 2**32 - 1]], np.uint32)
+    Image.fromarray(values.view(np.int32)).save(tmp_path / "a.tif")
+    signed, unsigned = (struct.pack("<HHIH", 339, 3, 1, kind) for kind in (2, 1))
+    assert to_grey((tmp_path / "a.tif").read_bytes().replace(signed, unsigned)).tolist() == [
+        [0, 64, 255]
+    ]

@@ -1,6 +1,8 @@
+import gc
 import io
 from contextlib import closing
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -177,6 +179,7 @@ SOUND_KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "sound"), [(kind, s) for kind, sounds in SOUND_KINDS.items() for s in sounds.split()]
 )
@@ -383,3 +386,36 @@ def test_a_still_theora_clip_is_whole(real_data, tmp_path):
                 packet.stream = copied
                 still.mux(packet)
     assert times_of(tmp_path / "a.ogv") == pytest.approx(np.arange(8) / 10)
+
+
+def test_threads_are_kept_to_and_given_back(tmp_path):
+    process = pytest.importorskip("psutil").Process()
+    source = encode(tmp_path / "a.mp4", counting(3))
+    before = process.num_threads()
+    with (
+        open_video(source, 1) as reader,
+        closing(VideoWriter(tmp_path / "b.mp4", reader.size, threads=1)) as writer,
+    ):
+        for pixels, time in reader.frames(colour=True):
+            writer.write(pixels, time)
+            # In PyAV 15, each filter graph has an idle pool that cannot be sized.
+            assert process.num_threads() <= before or not hasattr(av.filter.Graph, "threads")
+    gc.disable()
+    try:
+        for _ in range(64):
+            with open_video(source, 2) as reader:
+                assert len(list(reader.frames(colour=False))) == 3
+        assert process.num_threads() <= before + 2 * 16
+    finally:
+        gc.enable()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", [".mkv", ".mp4"])
+def test_a_live_recording_can_go_to_a_pipe(tmp_path, suffix):
+    with (tmp_path / "a").open("wb") as file:
+        pipe = SimpleNamespace(write=file.write)
+        with closing(VideoWriter(pipe, (64, 48), live=True, suffix=suffix)) as writer:
+            writer.write(quadrants(), 0)
+            writer.write(quadrants(32, 96), 0.5)
+    assert times_of(tmp_path / "a") == [0, 0.5]
