@@ -185,7 +185,7 @@ def decode(image: Image.Image, *, colour: bool, reduction: float = 1) -> Decoded
     image.fp.seek(0)
     content = image.fp.read()
     if image.mode != "CMYK":
-        # Twice as fast as Pillow or OpenCV on a large photo, for the same pixels. It stops at
+        # Much faster than Pillow or OpenCV on a large photo, for the same pixels. It stops at
         # the smallest flaw, and Pillow then judges whether the picture is whole.
         with suppress(ValueError):
             width, height = (math.ceil(side / times) for side in image.size)

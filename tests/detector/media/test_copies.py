@@ -174,3 +174,17 @@ def test_a_picture_is_saved_in_a_chosen_format(tmp_path, photo, name):
 def test_an_unknown_format_is_refused():
     with pytest.raises(UsageError, match="one of jpg, png"):
         format_named("eps")
+
+
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+def test_each_page_has_its_own_orientation(tmp_path, photo, compression):
+    sheets = [photo.copy() for _ in range(3)]
+    for sheet, orientation in zip(sheets[1:], (6, 1), strict=True):
+        sheet.encoderinfo = {"tiffinfo": {Base.Orientation: orientation}}
+    first = {"tiffinfo": {Base.Orientation: 8}, "compression": compression}
+    sheets[0].save(tmp_path / "a.tif", save_all=True, append_images=sheets[1:], **first)
+    with open_image(tmp_path / "a.tif") as image:
+        for page, turns in zip(pages(image), (1, -1, 0), strict=True):
+            assert np.array_equal(
+                decode(page, colour=True).pixels, np.rot90(photo, turns)[..., ::-1]
+            )

@@ -388,6 +388,7 @@ def test_a_still_theora_clip_is_whole(real_data, tmp_path):
     assert times_of(tmp_path / "a.ogv") == pytest.approx(np.arange(8) / 10)
 
 
+@pytest.mark.slow
 def test_threads_are_kept_to_and_given_back(tmp_path):
     process = pytest.importorskip("psutil").Process()
     source = encode(tmp_path / "a.mp4", counting(3))
