@@ -48,7 +48,7 @@ def train(
         job = TrainingJob(trainer, output, threads, restart, shown)
         shown.show("Reading labels")
         problems = Problems()
-        photos = load_data(
+        parts = load_data(
             as_path("positives", positives),
             backgrounds,
             label,
@@ -56,13 +56,13 @@ def train(
             problems,
             settings.get("window"),
         )
-        digests = digest_pixels(photos, problems, job.threads, shown.show)
+        digests = digest_pixels(parts.photos, problems, job.threads, shown.show)
         problems.raise_any()
         for note in problems.notes:
             shown.say(note)
         shown.show("Splitting the data")
         seed = settings.get("seed", 0)
-        return job.run(*prepare(photos, digests, seed, max_angles, shown.say), (), digests)
+        return job.run(*prepare(parts, digests, seed, max_angles, shown.say), parts.test, digests)
 
 
 def _choose_trainer(output: Path, settings: dict[str, Any]) -> Trainer:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from haarcade.labels.finding import ImageFinder
+from haarcade.labels.parts import PARTS, TEST
 from haarcade.labels.problems import Problems
 from haarcade.labels.records import Box, Picture
 
@@ -24,6 +25,8 @@ def measured(pictures: Iterable[Picture], finder: ImageFinder, problems: Problem
                 joined[key] = replace(picture, size=size, boxes=[])
             joined[key].boxes += picture.boxes
             joined[key].has_background &= picture.has_background
+            if picture.part in PARTS[1:] and joined[key].part != TEST:
+                joined[key].part = picture.part
     problems.settle_missing(len(joined))
     return list(joined.values())
 

@@ -22,7 +22,7 @@ from haarcade.labels.problems import Problems
 from haarcade.labels.records import NO_POINTS, Box, LabelSet, Picture, named_points
 
 # Whichever of the lists comes first, and however long it is.
-_SIGN = re.compile(r'"(file_name|image_id|supercategory)"\s*:|"categories"\s*:\s*\[\s*\{')
+_SIGN = re.compile(r'\s*\{.*"(file_name|image_id|supercategory|annotations)"\s*:', re.DOTALL)
 
 
 def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list[Picture]:
@@ -116,4 +116,4 @@ def _annotations(labels: LabelSet) -> Iterator[dict[str, Any]]:
             yield record
 
 
-FORMAT = Format("COCO JSON", (".json",), _SIGN.search, read, tables={"coco.json": write})
+FORMAT = Format("COCO JSON", (".json",), _SIGN.match, read, tables={"coco.json": write})

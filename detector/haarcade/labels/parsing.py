@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import ParseError, fromstring
 
+from haarcade.files import open_regular
 from haarcade.labels.problems import DatasetError
 
 MAX_LABEL_BYTES = 2**30
@@ -18,12 +19,13 @@ _START_BYTES = 2**16
 def read_label_bytes(path: Path) -> bytes:
     if path.stat().st_size > MAX_LABEL_BYTES:
         raise DatasetError(f"{path}: over the limit of 1 GB for a label file")
-    return path.read_bytes()
+    with open_regular(path) as file:
+        return file.read()
 
 
 def read_start(path: Path) -> str:
     """Return enough of a file to tell its format by, even if it is damaged or not UTF-8."""
-    with path.open("rb") as file:
+    with open_regular(path) as file:
         return file.read(_START_BYTES).decode("utf-8-sig", "replace").replace("\0", "")
 
 
@@ -79,6 +81,8 @@ def number(value: Any, meaning: str) -> float:
             return result
     except (TypeError, ValueError, OverflowError):
         pass
+    if isinstance(value, list | dict):
+        raise ValueError(f"{meaning} should be one number")
     if value is None or value == "":
         raise ValueError(f"{meaning} is missing")
     raise ValueError(f"{meaning} is {value!r}, not a number")
@@ -94,6 +98,10 @@ def number_pairs(values: Any, meaning: str) -> list[list[float]]:
     if not isinstance(values, list):
         raise ValueError(f"{meaning} should be a list of [x, y]")
     return [numbers(pair, 2, f"each of {meaning}") for pair in values]
+
+
+def attributes(element: Element, *names: str) -> list[float]:
+    return [number(element.get(name), name) for name in names]
 
 
 def optional_number(value: Any, meaning: str) -> float | None:

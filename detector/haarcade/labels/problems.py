@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from haarcade.errors import HaarcadeError
+from haarcade.errors import HaarcadeError, UsageError
 
 MOST_LISTED = 200
 MOST_LEFT_OUT = 0.05
@@ -34,6 +34,8 @@ class Problems:
         """Record a ValueError from the block and carry on after it."""
         try:
             yield
+        except UsageError:
+            raise
         except ValueError as error:
             placed = where is None or isinstance(error, DatasetError)
             message = str(error) if placed else f"{where}: {error}"

@@ -1,25 +1,38 @@
-"""Telling which labels a file or folder holds, and reading them."""
+"""Reading a label file or folder of any format."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from haarcade.labels.checks import check_boxes, measured
-from haarcade.labels.finding import LABEL_FOLDERS, ImageFinder, is_image, list_files, suffix_of
-from haarcade.labels.format import Format
-from haarcade.labels.parsing import read_start
+from haarcade.labels.finding import (
+    LABEL_FOLDERS,
+    ImageFinder,
+    annotate_output,
+    list_files,
+    suffix_of,
+)
+from haarcade.labels.lists import listed_parts
+from haarcade.labels.parts import assign_parts, part_named
 from haarcade.labels.problems import DatasetError, Problems
-from haarcade.labels.records import Picture
+from haarcade.labels.recognition import LabelFiles, labels_among, labels_in_file
+from haarcade.labels.records import Box, Picture
 from haarcade.labels.registry import FORMATS
+from haarcade.labels.yolo_config import is_config
 
 PathLike = str | os.PathLike[str]
 
+_ROUNDING = 1.01
+"""Pixels by which two formats may differ on one box: VOC holds whole numbers."""
 
-class LabelFiles(NamedTuple):
-    format: Format
-    files: list[Path]
-    name: str
+
+class FoundLabels(NamedTuple):
+    pictures: list[Picture]
+    form: str
+    """The format's title, for the user."""
+    finder: ImageFinder
 
 
 def read_labels(path: PathLike, images: PathLike | None = None) -> list[Picture]:
@@ -29,72 +42,121 @@ def read_labels(path: PathLike, images: PathLike | None = None) -> list[Picture]
     Raises DatasetError, which names every problem.
     """
     source, problems = existing(path), Problems()
-    finder = finder_for(source, images)
-    pictures = find_labels(source, finder, problems)
-    if pictures is None:
-        raise DatasetError(f"{source}: holds no labels in a format that Haarcade reads")
-    check_boxes(pictures, problems)
+    found = find_labels(source, images, problems)
+    if found is None:
+        titles = ", ".join(format.title for format in FORMATS.values())
+        raise DatasetError(f"{source}: holds no labels in any of these formats: {titles}")
+    check_boxes(found.pictures, problems)
     problems.raise_any()
-    return pictures
+    return found.pictures
 
 
 def existing(name: PathLike) -> Path:
+    """Return the absolute path of a file, a folder, or a folder's `*.suffix`."""
     path = Path(name)
-    if not path.exists():
-        raise DatasetError(f"{path}: no such file or folder")
-    if not path.is_dir() and not path.is_file():
-        raise DatasetError(f"{path}: not an ordinary file")
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-
-
-def finder_for(path: Path, images: PathLike | None, skipped: Collection[Path] = ()) -> ImageFinder:
-    root = path if path.is_dir() else path.parent
-    root = next((up.parent for up in (root, root.parent) if up.name.lower() in LABEL_FOLDERS), root)
-    return ImageFinder(root, None if images is None else existing(images), skipped)
+    if path.is_dir():
+        return path.resolve()
+    if not path.is_file() and not (path.stem == "*" and path.parent.is_dir()):
+        cause = "not an ordinary file" if path.exists() else "no such file or folder"
+        raise DatasetError(f"{path}: {cause}")
+    return path.parent.resolve() / path.name
 
 
 def find_labels(
-    path: Path, finder: ImageFinder, problems: Problems, skipped: Collection[Path] = ()
-) -> list[Picture] | None:
+    path: Path, images: PathLike | None, problems: Problems, skipped: Collection[Path] = ()
+) -> FoundLabels | None:
     """Return what the labels at `path` say, or None if there are none."""
-    found = _in_folder(list_files(path, skipped)) if path.is_dir() else _in_file(path)
+    folder = path if path.is_dir() else path.parent
+    above = (up.parent for up in (folder, folder.parent) if up.name.lower() in LABEL_FOLDERS)
+    finder = ImageFinder(next(above, folder), None if images is None else existing(images), skipped)
+    if path.is_file() and is_config(path):
+        finder.config, path = path, folder / "*.txt"
+    if path.is_file():
+        found = labels_in_file(path)
+    else:
+        files = finder.files if folder == finder.root else list_files(folder, skipped)
+        if path != folder:
+            files = [file for file in files if suffix_of(file) == suffix_of(path.name)]
+        found = labels_among(folder, files)
     if not found:
+        if finder.config:
+            raise DatasetError(f"{finder.config}: no YOLO labels lie in its folder")
         return None
-    if len(found) > 1:
-        # Only one of them may have been corrected.
-        listing = ", ".join(each.name for each in found[:20])
-        raise DatasetError(f"{path}: holds several sets of labels; name one of {listing}")
-    format, files, name = found[0]
+
+    by_part = defaultdict(list)
+    for labels in found:
+        named = not path.is_file() and not labels.format.file_per_picture
+        by_part[part_named(*labels.name.relative_to(folder).parts) if named else ""].append(labels)
+    if len(found) == len(by_part) and (len(found) == 1 or "" not in by_part):
+        pictures = []
+        for part, (labels,) in by_part.items():
+            pictures += _read(labels, part if len(found) > 1 else "", finder, problems)
+        pictures = measured(pictures, finder, problems)
+    elif annotate_output(folder):
+        found, pictures = found[:1], _read_agreeing(found, folder, finder, problems)
+    else:
+        raise DatasetError(f"{path}: holds several sets of labels; name one of {_names(found)}")
+    if not any(picture.part for picture in pictures):
+        if found[0].format.file_per_picture and path == finder.root:
+            assign_parts(pictures, listed_parts(finder), problems)
+        part_by_folder(pictures, finder)
+    return FoundLabels(pictures, ", ".join({each.format.title: 0 for each in found}), finder)
+
+
+def part_by_folder(pictures: Sequence[Picture], finder: ImageFinder) -> None:
+    for picture in pictures:
+        picture.part = picture.part or part_named(*finder.name_of(picture.path).split("/")[:-1])
+
+
+def _read(labels: LabelFiles, part: str, finder: ImageFinder, problems: Problems) -> list[Picture]:
     pictures: list[Picture] = []
-    with problems.at(name):
-        pictures += format.read(files, finder, problems)
-    return measured(pictures, finder, problems)
+    with problems.at(labels.name):
+        pictures += labels.format.read(labels.files, finder, problems)
+    for picture in pictures:
+        picture.part = part or picture.part
+    return pictures
 
 
-def _in_folder(names: Sequence[str]) -> list[LabelFiles]:
-    found = []
-    for format in FORMATS.values():
-        files = [Path(name) for name in names if suffix_of(name) in format.suffixes]
-        recognised = (file for file in files if format.recognises(read_start(file)))
-        if not format.file_per_picture:
-            found += [LabelFiles(format, [file], str(file)) for file in recognised]
-        elif first := next(recognised, None):
-            found.append(LabelFiles(format, files, f"{first.parent} ({format.title})"))
-    tables = [name for name in names if suffix_of(name) in FORMATS["csv"].suffixes]
-    # The reader says what such a file lacks.
-    return found or [LabelFiles(FORMATS["csv"], [Path(name)], name) for name in tables[:1]]
-
-
-def _in_file(path: Path) -> list[LabelFiles]:
-    if is_image(path.name):
-        return []
-    start, suffix = read_start(path), suffix_of(path.name)
-    by_suffix = [format for format in FORMATS.values() if suffix in format.suffixes]
-    format = next(
-        (each for each in (*by_suffix, *FORMATS.values()) if each.recognises(start)), None
+def _read_agreeing(
+    found: Sequence[LabelFiles], folder: Path, finder: ImageFinder, problems: Problems
+) -> list[Picture]:
+    """Read the first of `annotate`'s formats, unless a correction has made them differ."""
+    first, *others = (
+        measured(_read(each, "", finder, problems), finder, problems) for each in found
     )
-    if format is FORMATS["yolo"]:
-        raise DatasetError(f"{path}: this labels one image; name its folder")
-    if format is None and suffix in (".csv", ".tsv", ".json"):
-        format = by_suffix[0]
-    return [LabelFiles(format, [path], str(path))] if format else []
+    problems.raise_any()
+    for labels, other in zip(found[1:], others, strict=True):
+        if differing := _first_difference(first, other):
+            raise DatasetError(
+                f"{folder}: {labels.name.name} and {found[0].name.name} differ on {differing}; "
+                f"name the one that you corrected, of {_names(found)}"
+            )
+    return first
+
+
+def _first_difference(first: Sequence[Picture], second: Sequence[Picture]) -> str | None:
+    with_frames = all(any(each.frame is not None for each in side) for side in (first, second))
+    ours, theirs = (
+        {(each.path, each.frame): each for each in side if with_frames or each.frame is None}
+        for side in (first, second)
+    )
+    for key in ours | theirs:
+        if key not in ours or key not in theirs:
+            return key[0]
+        size = max(ours[key].size, theirs[key].size)
+        a, b = (list(Picture("", size, side[key].boxes).boxes_inside()) for side in (ours, theirs))
+        if len(a) != len(b) or not all(map(_is_same, a, b)):
+            return key[0]
+    return None
+
+
+def _is_same(a: Box, b: Box) -> bool:
+    gaps = a.x - b.x, a.y - b.y, a.x + a.width - b.x - b.width, a.y + a.height - b.y - b.height
+    return max(map(abs, gaps)) <= _ROUNDING and (a.label == b.label or not a.label or not b.label)
+
+
+def _names(found: Sequence[LabelFiles]) -> str:
+    return ", ".join(
+        f"'{each.name}' ({each.format.title})" if each.format.file_per_picture else str(each.name)
+        for each in found[:20]
+    )

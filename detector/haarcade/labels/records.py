@@ -100,9 +100,3 @@ def named_points(points: Sequence[Sequence[float]], names: Sequence[str] = ()) -
     if len(set(names)) != len(points):
         names = [f"point{number + 1}" for number in range(len(points))]
     return dict(zip(names, points, strict=False))
-
-
-def around(points: Sequence[Sequence[float]]) -> tuple[float, float, float, float]:
-    """Return x, y, width and height of the smallest upright box that holds the points."""
-    across, down = zip(*points, strict=True)
-    return min(across), min(down), max(across) - min(across), max(down) - min(down)

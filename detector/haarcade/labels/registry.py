@@ -1,6 +1,18 @@
 """Every label format. To add one, write its module and list it here."""
 
-from haarcade.labels import coco, jsonl, opencv_info, table, voc, xmp, yolo
+from haarcade.labels import (
+    coco,
+    cvat,
+    imglab,
+    jsonl,
+    label_studio,
+    labelme,
+    opencv_info,
+    table,
+    voc,
+    xmp,
+    yolo,
+)
 
 FORMATS = {
     "csv": table.FORMAT,
@@ -9,6 +21,10 @@ FORMATS = {
     "yolo": yolo.FORMAT,
     "voc": voc.FORMAT,
     "xmp": xmp.FORMAT,
+    "labelme": labelme.FORMAT,
+    "cvat": cvat.FORMAT,
+    "label-studio": label_studio.FORMAT,
+    "imglab": imglab.FORMAT,
     "info": opencv_info.FORMAT,
 }
 WRITTEN_FORMATS = {name: format for name, format in FORMATS.items() if format.is_written}

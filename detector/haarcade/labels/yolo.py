@@ -1,4 +1,4 @@
-"""YOLO's text files: one for each photo, in shares of its size."""
+"""YOLO's text files: one for each photo, with boxes, polygons or poses in shares of its size."""
 
 import re
 from collections.abc import Sequence
@@ -7,21 +7,22 @@ from pathlib import Path
 from typing import TextIO
 
 from haarcade.labels.escaping import path_cell, write_rows
-from haarcade.labels.finding import ImageFinder
+from haarcade.labels.finding import ORIGINALS, ImageFinder
 from haarcade.labels.format import Format
-from haarcade.labels.parsing import number, read_lines, read_start, read_text
+from haarcade.labels.parsing import number, read_lines, read_start
+from haarcade.labels.parts import assign_parts, part_named
 from haarcade.labels.problems import MissingImageError, Problems
-from haarcade.labels.records import Box, LabelSet, Picture, Sidecar
+from haarcade.labels.records import NO_POINTS, Box, LabelSet, Picture, Points, Sidecar, named_points
+from haarcade.labels.shapes import around
+from haarcade.labels.yolo_config import YoloConfig, find_config, read_config
 
 _ROW = re.compile(r"^[ \t]*\d+(\.0*)?([ \t]+[-+.,\deE]+){4,}[ \t\r]*$", re.MULTILINE)
-_FIELDS = ("the class", "x", "y", "the width", "the height")
-_CLASS_FILES = ("classes.txt", "obj.names")
+_OUTSIDE = 2
+"""No share of the image's size is larger. Neither is a point's visibility."""
 
 
 def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list[Picture]:
-    places = (files[0].parent, finder.root / "labels", finder.root)
-    listed = next(filter(Path.is_file, (at / name for at in places for name in _CLASS_FILES)), None)
-    names = dict(enumerate(map(str.strip, read_text(listed).splitlines()))) if listed else {}
+    config = _config(files, finder)
     pictures = []
     for file in files:
         with problems.at(file):
@@ -33,9 +34,27 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
             pictures.append(picture := Picture(image, finder.size_of(image), where=str(file)))
             for where, line in read_lines(file):
                 with problems.at(where):
-                    words = line.replace(",", ".").split()
-                    picture.boxes.append(_box(words, picture.size, names, where))
-    labelled = {picture.path for picture in pictures}
+                    values = [number(word, "a value") for word in line.replace(",", ".").split()]
+                    picture.boxes.append(_box(values, picture.size, config, where))
+    if not config.class_names and all(box.label == "0" for each in pictures for box in each.boxes):
+        for picture in pictures:  # A lone number is no name.
+            picture.boxes = [box._replace(label="") for box in picture.boxes]
+    pictures += _backgrounds({picture.path for picture in pictures}, finder, problems)
+    assign_parts(pictures, config.members(finder), problems)
+    return pictures
+
+
+def _config(files: Sequence[Path], finder: ImageFinder) -> YoloConfig:
+    first = next((file for file in files if _ROW.search(read_start(file))), files[0])
+    folders = [folder for folder in first.parents if folder.is_relative_to(finder.root)]
+    folders += filter(Path.is_dir, [finder.root / "labels"])
+    # One part of a set may be named alone.
+    folders += [finder.root.parent] if part_named(finder.root.name) else []
+    path = finder.config or find_config(folders)
+    return read_config(path) if path else YoloConfig()
+
+
+def _backgrounds(labelled: set[str], finder: ImageFinder, problems: Problems) -> list[Picture]:
     # Images in other folders belong to another part of the set, whose labels were not asked for.
     folders = {Path(image).parent for image in labelled}
     others = (image for image in finder.all_images if image not in labelled)
@@ -45,18 +64,43 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
             f"Images with no label file count as backgrounds, as in YOLO: {len(bare):,}, "
             f"such as {bare[0].path}."
         )
-    return pictures + bare
+    return bare
 
 
-def _box(words: list[str], size: tuple[int, int], names: dict[int, str], where: str) -> Box:
-    if len(words) not in (5, 6):  # A sixth is a detector's confidence.
-        raise ValueError(f"{len(words)} values, where a box has 5: class, x, y, width, height")
-    kind, x, y, width, height = map(number, words, _FIELDS)
-    if max(x, y, width, height) > 2:
+def _box(row: list[float], size: tuple[int, int], config: YoloConfig, where: str) -> Box:
+    """A row is a class, then a box and its points, or else a polygon. A score may follow a box."""
+    kind, values, (across, down) = int(row[0]), row[1:], size
+    label = config.class_names.get(kind) or str(kind)
+    length = 4 + config.point_count * config.values_per_point
+    if max(values[:4] if len(values) == 5 else values, default=0) > _OUTSIDE:
         raise ValueError("YOLO's values are shares of the image's size, but these look like pixels")
-    across, down = size
-    edges = (x - width / 2) * across, (y - height / 2) * down, width * across, height * down
-    return Box(*edges, names.get(int(kind)) or str(int(kind)), where=where)
+    if len(values) in (4, 5, length, length + 1):
+        x, y, width, height = values[:4]
+        edges = (x - width / 2) * across, (y - height / 2) * down, width * across, height * down
+        points = _points(values[4:length], size, config, kind) if len(values) > 5 else NO_POINTS
+        score = values[-1] if len(values) in (5, length + 1) else None
+        return Box(*edges, label, score, points=points, where=where)
+    if config.point_count or len(values) < 6 or len(values) % 2 or _has_visibility(values[4:]):
+        raise ValueError(
+            f"{len(row)} values, where a box has 5 and a polygon a class and pairs of x and y; "
+            "a pose needs a data.yaml whose kpt_shape fits it"
+        )
+    outline = [(x * across, y * down) for x, y in zip(values[::2], values[1::2], strict=True)]
+    return Box(*around(outline), label, where=where)
+
+
+def _has_visibility(values: list[float]) -> bool:
+    """Whether these are points with 0, 1 or 2 after each, which would pass for a polygon."""
+    return len(values) % 3 == 0 and 2 in values[2::3] and set(values[2::3]) <= {0, 1, 2}
+
+
+def _points(values: list[float], size: tuple[int, int], config: YoloConfig, kind: int) -> Points:
+    step = config.values_per_point
+    places = [
+        (x * size[0], y * size[1]) for x, y in zip(values[::step], values[1::step], strict=True)
+    ]
+    placed = all(values[2::3]) if step == 3 else min(values) >= 0
+    return named_points(places, config.point_names.get(kind, ())) if placed else NO_POINTS
 
 
 def sidecar(photo: Picture, class_names: Sequence[str]) -> Sidecar:
@@ -85,6 +129,6 @@ FORMAT = Format(
     _ROW.search,
     read,
     file_per_picture=True,
-    tables={"classes.txt": _write_classes, "originals.csv": _write_originals},
+    tables={"classes.txt": _write_classes, ORIGINALS: _write_originals},
     sidecar=sidecar,
 )

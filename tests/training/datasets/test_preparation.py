@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from haarcade.labels.problems import Problems
-from haarcade_training.datasets import DatasetError, Photo, read_set, split
+from haarcade_training.datasets import DatasetError, Parts, Photo, read_set, split
 from haarcade_training.datasets.photo import as_crop
 from haarcade_training.datasets.preparation import digest_pixels, prepare
 from haarcade_training.datasets.synthesis import MAX_ANGLES, synthesise
@@ -23,7 +25,9 @@ def crops(count):
 
 def prepared(photos, said=None):
     digests = digest_pixels(photos, Problems(), 2, lambda activity: None)
-    return prepare(photos, digests, 0, MAX_ANGLES, ([] if said is None else said).append)
+    return prepare(
+        Parts(photos, [], [], []), digests, 0, MAX_ANGLES, ([] if said is None else said).append
+    )
 
 
 @pytest.mark.parametrize(("count", "aside"), [(1, 0), (2, 1), (50, 10), (1500, 200), (3000, 300)])
@@ -90,6 +94,7 @@ def test_synthesis_puts_the_visible_part_in_the_box(logo):
     assert min(levels) < 40 and max(levels) > 140
 
 
+@pytest.mark.slow
 def test_synthesised_samples_use_only_their_own_sides_backgrounds(logo):
     flats = [photo(f"flat {level}", np.full((90, 90), level, np.uint8)) for level in range(10)]
     for side in prepared([logo, *flats]):
@@ -97,3 +102,38 @@ def test_synthesised_samples_use_only_their_own_sides_backgrounds(logo):
         samples = [each.load() for each in side if each.object_count]
         assert {sample[0, 0] for sample in samples} == own
         assert len({sample.tobytes() for sample in samples}) == len(samples) >= 300
+
+
+def test_synthesised_samples_have_colour_and_a_class(tmp_path):
+    Image.new("RGB", (30, 30), "red").save(tmp_path / "red.png")
+    (picture,) = read_set(tmp_path / "red.png", label="sign")
+    samples = synthesise(picture, [], 5, np.random.default_rng(0), (0, 0, 0))
+    blue, _, red = np.mean([sample.pixels()[56, 56] for sample in samples], axis=0)
+    assert red > blue + 50 and samples[0].labels.tolist() == ["sign"]
+
+
+def scene(seed, *labels):
+    boxes = np.tile(np.float32([1, 1, 9, 9]), (len(labels), 1))
+    flags, names = np.zeros(len(labels), bool), np.array(labels)
+    return replace(photo(f"scene {seed}", noise(seed)), boxes=boxes, ignored=flags, labels=names)
+
+
+def prepared_parts(*groups):
+    parts = Parts(*groups)
+    digests = digest_pixels(parts.photos, Problems(), 1, lambda activity: None)
+    return prepare(parts, digests, 0, MAX_ANGLES, lambda note: None)
+
+
+def test_validation_is_held_out_and_nothing_of_the_test_part_is_used():
+    own, validation, test = ([scene(n, "a") for n in seeds] for seeds in (range(6), (4, 7), (5, 8)))
+    backgrounds = [photo(f"b{n}", noise(n)) for n in range(8, 14)]
+    training, held_out = prepared_parts(own, validation, test, backgrounds)
+    assert (training[:4], held_out[:2], len(held_out)) == (own[:4], validation, 3)
+    assert {*training[4:], held_out[2]} == set(backgrounds[1:])
+
+
+def test_a_stray_class_is_ignored():
+    own = [scene(1, *["pawn"] * 40), scene(2, "king", "king", "king", "stray")]
+    training, held_out = prepared_parts(own, [scene(3, "pawn", "other")], [], [])
+    assert training[1].ignored.tolist() == [False, False, False, True]
+    assert held_out[0].ignored.tolist() == [False, True]

@@ -131,8 +131,7 @@ def test_coco_classes_crowds_and_keypoints(folder):
         {"image_id": 1, "category_id": 2, "bbox": [3, 3, 9, 9]},
     ]
     write(folder / "c.json", coco(annotations=marks))
-    with pytest.raises(DatasetError, match=r"--label: cat \(2\), dog \(1\)"):
-        read_set(folder)
+    assert [photo.labels.tolist() for photo in read_set(folder)] == [["cat", "cat"], ["dog"]]
     with pytest.raises(DatasetError, match="no class is called cow"):
         read_set(folder, label="cow")
     cats, dogs = read_set(folder, label="CAT")
@@ -159,7 +158,7 @@ def test_each_problem_is_named_by_file_and_line(folder):
         ("b.csv", "a b.png,1,2,3,4\n", r"b\.csv:1: no header"),
         ("info.dat", "\na b.png 2 1 1 9 9\n", r"info\.dat:2: a count of 2 needs 8"),
         ("a b.txt", "0 .5 .5 .2 .2\n0 10 20 30 40\n", r"b\.txt:2: .*look like pixels"),
-        ("a b.txt", "0 .1 .1 .2 .2 .3 .3\n", r"b\.txt:1: 7 values"),
+        ("a b.txt", "0 .1 .1 .2 .2 .3 .3 .4\n", r"b\.txt:1: 8 values"),
         ("other.txt", "0 .5 .5 .2 .2\n", r"other\.txt: no image has the name other"),
         ("c.json", coco()[:-9], r"c\.json:1: not valid JSON"),
         ("c.json", coco(annotations=[{"image_id": 7}]), r"annotations\[0\]: no image has the id 7"),
@@ -257,7 +256,8 @@ def test_a_vec_file_made_by_opencv(tmp_path, samples):
     assert [photo.size for photo in read_set(tmp_path / "s.vec")] == [(30, 20)] * 20
 
 
-@pytest.mark.parametrize("kind", ["csv", "coco", "yolo", "voc"])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["csv", "coco", "yolo", "voc", "csv,jsonl,coco,yolo,voc,xmp"])
 def test_annotate_output_leads_to_the_originals(tmp_path, samples, kind):
     from haarcade import Detector, annotate
 
@@ -265,7 +265,7 @@ def test_annotate_output_leads_to_the_originals(tmp_path, samples, kind):
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         Image.open(samples / f"{source}.jpg").save(tmp_path / "in" / name)
     Image.new("L", (50, 50)).save(tmp_path / "in/=empty.png")
-    annotate(tmp_path / "in", tmp_path / "out", formats=[kind])
+    annotate(tmp_path / "in", tmp_path / "out", formats=kind)
 
     photos = read_set(tmp_path / "out")
     assert {photo.path for photo in photos} == {str(p) for p in (tmp_path / "in").rglob("*.*")}

@@ -1,35 +1,28 @@
 """Turning label records into photos."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.labels.checks import check_boxes
 from haarcade.labels.finding import ImageFinder
-from haarcade.labels.problems import DatasetError, Problems
 from haarcade.labels.records import Box, Picture
 from haarcade.media.images import read_grey, read_image
 from haarcade_training.datasets.photo import Photo
 
 
-def assemble(
-    pictures: Sequence[Picture], finder: ImageFinder, label: str | None, problems: Problems
-) -> list[Photo]:
-    pictures = [picture for picture in pictures if picture.frame is None]
-    unwanted = _other_labels(pictures, label, finder)
-    for picture in pictures:
-        picture.boxes = [box for box in picture.boxes if box.label not in unwanted]
-    check_boxes(pictures, problems)
-    named = (box.points for picture in pictures for box in picture.boxes)
-    point_names = max(map(tuple, named), key=len, default=())
-    photos = [_photo(picture, finder.name_of(picture.path), point_names) for picture in pictures]
-    return sorted(photos, key=lambda photo: photo.name)
+def assemble(pictures: Sequence[Picture], finder: ImageFinder) -> dict[Photo, str]:
+    """Return the photos in the order of their names, each with its part of the set."""
+    boxes = [box for picture in pictures for box in picture.boxes]
+    point_names = max((tuple(box.points) for box in boxes), key=len, default=())
+    has_classes = any(box.label for box in boxes)
+    named = sorted(((finder.name_of(each.path), each) for each in pictures), key=itemgetter(0))
+    return {_photo(each, name, point_names, has_classes): each.part for name, each in named}
 
 
-def _photo(picture: Picture, name: str, point_names: tuple[str, ...]) -> Photo:
+def _photo(picture: Picture, name: str, point_names: tuple[str, ...], has_classes: bool) -> Photo:
     boxes = picture.boxes
     return Photo(
         name,
@@ -43,20 +36,9 @@ def _photo(picture: Picture, name: str, point_names: tuple[str, ...]) -> Photo:
         path=picture.path,
         rough_points=np.array([box.rough_points for box in boxes], bool),
         load_colour=partial(read_image, picture.path),
+        labels=np.array([box.label for box in boxes], str) if has_classes else None,
         point_names=point_names,
     )
-
-
-def _other_labels(pictures: Sequence[Picture], label: str | None, finder: ImageFinder) -> set[str]:
-    """Return the classes to treat as background: a model finds one kind of object."""
-    spellings = Counter(box.label for picture in pictures for box in picture.boxes if box.label)
-    classes = {name.casefold() for name in spellings}
-    listing = ", ".join(f"{name} ({count:,})" for name, count in spellings.most_common(100))
-    if label is None and len(classes) > 1:
-        raise DatasetError(f"{finder.root}: choose one class with --label: {listing}")
-    if label is not None and label.casefold() not in classes:
-        raise DatasetError(f"{finder.root}: no class is called {label}; found {listing or 'none'}")
-    return {name for name in spellings if label and name.casefold() != label.casefold()}
 
 
 def _points(boxes: list[Box], names: tuple[str, ...]) -> Array:

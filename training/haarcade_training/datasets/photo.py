@@ -1,6 +1,7 @@
 """The one form that every kind of labelled input is read into."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -39,6 +40,9 @@ class Photo:
     point_names: tuple[str, ...] = ()
     """P, where the set names its points."""
 
+    source: str | None = None
+    """Photos that share a source look alike, and so are never parted by a split."""
+
     def pixels(self, colour: bool = True) -> Pixels:
         """The image in BGR if that is wanted and it has colour, else in grey."""
         return self.load_colour() if colour and self.load_colour else self.load()
@@ -52,6 +56,12 @@ class Photo:
         return not self.has_background and self.boxes.tolist() == [[0, 0, *self.size]]
 
 
+def count_classes(photos: Iterable[Photo]) -> Counter[str]:
+    """Count the objects of each class that has a name. Ignored boxes do not count."""
+    named = (photo.labels[~photo.ignored] for photo in photos if photo.labels is not None)
+    return Counter(name for labels in named for name in labels.tolist())
+
+
 def as_crop(photo: Photo) -> Photo:
     box = np.array([[0, 0, *photo.size]], np.float32)
     return replace(
@@ -60,5 +70,7 @@ def as_crop(photo: Photo) -> Photo:
         ignored=np.zeros(1, bool),
         points=None,
         rough_points=None,
+        labels=None,
+        point_names=(),
         has_background=False,
     )

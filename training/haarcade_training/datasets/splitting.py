@@ -14,9 +14,9 @@ def split(
 
     A tenth of the photos with objects, and of those without, is held out; up to a fifth of a small
     set. The choice follows from names, so adding a photo moves hardly any other. Copies stay
-    together: photos with equal `digests`, and Roboflow's variants of one source (`NAME.rf.*`).
+    together: photos with equal `digests` or `source`, and Roboflow's variants (`NAME.rf.*`).
     """
-    sources = [photo.name.partition(".rf.")[0] for photo in photos]
+    sources = [photo.source or photo.name.partition(".rf.")[0] for photo in photos]
     families = _join(sources, digests or sources)
     members = defaultdict(list)
     for family, photo in zip(families, photos, strict=True):

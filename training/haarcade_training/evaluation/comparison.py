@@ -74,7 +74,7 @@ def compare(
     with Progress(quiet) as progress:
         progress.show("Reading labels")
         problems = Problems()
-        photos = load_data(labelled, backgrounds, label, images, problems)
+        _, photos = load_data(labelled, backgrounds, label, images, problems).for_evaluation()
         problems.raise_any()
         for note in problems.notes:
             progress.say(note)
