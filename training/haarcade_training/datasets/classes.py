@@ -15,7 +15,7 @@ LabelChoice = str | Iterable[str] | None
 def choices_of(label: LabelChoice) -> list[str]:
     choices = list(label) if isinstance(label, Iterable) and not isinstance(label, str) else [label]
     if label is not None and not all(isinstance(each, str) and each.strip() for each in choices):
-        raise UsageError(f"label takes a class's name or a list of them, not {label!r}")
+        raise UsageError(f"label must be a class's name or a list of them, not {label!r}")
     return [each for each in choices if each]
 
 
@@ -80,5 +80,5 @@ def _parse(choice: str, classes: dict[str, str]) -> tuple[str, list[str]]:
     pool, equals, members = choice.partition("=") if "=" in choice else ("", "", choice)
     patterns = [members] if members.casefold() in classes else members.split(",")
     if (equals and not pool.strip()) or not all(map(str.strip, patterns)):
-        raise UsageError(f"label takes NAME or NAME=CLASS,CLASS, not {choice!r}")
+        raise UsageError(f"label must be NAME or NAME=CLASS,CLASS, not {choice!r}")
     return pool.strip(), [pattern.strip() for pattern in patterns]
