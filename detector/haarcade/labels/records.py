@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import NamedTuple
 
 Points = Mapping[str, Sequence[float]]
-NO_POINTS: Points = MappingProxyType({})
+NO_POINTS: Points = {}
 
 
 class Box(NamedTuple):
