@@ -69,6 +69,9 @@ class Detections:
     landmark_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        self.boxes, self.scores = np.asarray(self.boxes), np.asarray(self.scores)
+        self.landmarks = None if self.landmarks is None else np.asarray(self.landmarks)
+        self.labels = np.asarray(self.labels)
         if len(self.labels) != len(self.scores):
             self.labels = np.full(len(self.scores), UNNAMED)
 

@@ -11,6 +11,8 @@ from haarcade.detections import Detections
 from haarcade.errors import UsageError
 from haarcade.media.images import ImageInput, to_pixels
 
+MAX_COORDINATE = 1_000_000
+
 
 def pixels_for(image: ImageInput, found: Detections, channels: ChannelOrder) -> Pixels:
     """An array as it is, and anything else decoded to colours in the order of `channels`."""
@@ -32,8 +34,9 @@ def pixels_for(image: ImageInput, found: Detections, channels: ChannelOrder) -> 
             f"these boxes were found in an image of size {found.image_size}, not {size}: "
             f"if it is the same picture, pass found.resized({size})"
         )
-    if not np.isfinite(found.boxes).all():
-        raise UsageError("every box must be four finite numbers")
+    for places in found.boxes, found.landmarks:
+        if places is not None and not np.abs(places).max(initial=0) < MAX_COORDINATE:
+            raise UsageError(f"boxes and landmarks must be finite, and under {MAX_COORDINATE:,}")
     return pixels
 
 

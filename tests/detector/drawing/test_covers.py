@@ -114,3 +114,7 @@ def test_wrong_arguments_get_a_remedy(call):
         call(noise(20), found([5, np.nan, 9, 9]))
     with pytest.raises(ImageError, match="uint8"):
         call(noise(20) / 255, face)
+
+
+def test_boxes_may_be_plain_lists_and_far_larger_than_the_image():
+    assert covered(Detections([[-400_000, -400_000, 900_000, 900_000]], [1], labels=["a"])).all()
