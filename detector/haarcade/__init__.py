@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from haarcade.opencv.classifier import CascadeClassifier
     from haarcade.opencv.grouping import groupRectangles
     from haarcade.opencv.patch import patch_cv2
+    from haarcade.tracking.tracker import Frame, Tracker
 
 __version__: str
 __all__ = [
@@ -22,7 +23,9 @@ __all__ = [
     "Detection",
     "Detections",
     "Detector",
+    "Frame",
     "HaarcadeError",
+    "Tracker",
     "annotate",
     "crop",
     "draw",
@@ -38,7 +41,9 @@ _HOMES = {
     "Detection": "detections",
     "Detections": "detections",
     "Detector": "detector",
+    "Frame": "tracking.tracker",
     "HaarcadeError": "errors",
+    "Tracker": "tracking.tracker",
     "annotate": "annotation.job",
     "crop": "drawing.crops",
     "draw": "drawing.outlines",

@@ -98,6 +98,8 @@ class _Server(wsgi.Server):
     def prepare(self) -> None:
         self._clients: WeakSet[socket.socket] = WeakSet()
         super().prepare()
+        # Left alone, megabytes of a stream queue up for a slow client, who then sees the past.
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 17)
 
     def process_conn(self, conn: HTTPConnection) -> None:
         self._clients.add(conn.socket)

@@ -52,7 +52,7 @@ def why_unavailable(device: int | str) -> str:
 
 
 class Camera:
-    is_live = True
+    is_live, is_polled = True, False
 
     def __init__(
         self,

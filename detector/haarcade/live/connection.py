@@ -14,6 +14,8 @@ class Connection(Protocol):
     """Nominal frames a second."""
     is_live: bool
     """Whether frames keep coming when nobody takes them."""
+    is_polled: bool
+    """Whether each frame is asked for, so that the same one may well come again."""
 
     def read(self) -> tuple[Pixels, float] | None:
         """Wait for a BGR frame and its time in seconds. None is the end."""

@@ -7,6 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ CLOSE_SECONDS = 1.0
 logger = logging.getLogger("haarcade.live")
 
 
-class Shot(NamedTuple):
+class Capture(NamedTuple):
     image: Pixels
     time: float
     """Seconds since the first frame."""
@@ -50,11 +51,12 @@ class Feed:
         self._reader: _Reader | None = None
         self._abandoned: list[_Reader] = []
         self._origin: float | None = None
+        self._began = datetime.now(UTC)
         self._retry_at = 0.0
         self._retry_after = FIRST_RETRY_SECONDS
         self._freeze_seconds = STALL_SECONDS
 
-    def next(self, timeout: float) -> Shot | None:
+    def next(self, timeout: float) -> Capture | None:
         """Return a frame, or None if none came in time."""
         if self._reader is None and (wait := self._retry_at - time.monotonic()) > 0:
             time.sleep(min(wait, timeout))
@@ -63,9 +65,19 @@ class Feed:
             return self._take(timeout)
         except HaarcadeError as error:
             if self._origin is None or not self.is_live:
-                raise HaarcadeError(f"{self.source.name}: {error}") from None
+                raise type(error)(f"{self.source.name}: {error}") from None
             self._retry_later(str(error))
             return None
+
+    @property
+    def is_timely(self) -> bool:
+        """Whether frames come as they are taken, and not as fast as they are asked for."""
+        return self.is_live or self.source.is_pipe
+
+    def time_of_day(self, seconds: float) -> datetime:
+        """The local time of the latest frame. A file is taken to begin when it is opened."""
+        moment = datetime.now(UTC) if self.is_timely else self._began + timedelta(seconds=seconds)
+        return moment.astimezone()
 
     def close(self) -> None:
         self._drop_reader()
@@ -73,10 +85,10 @@ class Feed:
         for reader in self._abandoned:
             reader.join(max(0.0, deadline - time.monotonic()))
 
-    def _take(self, timeout: float) -> Shot | None:
+    def _take(self, timeout: float) -> Capture | None:
         reader = self._reader = self._reader or self._start_reader()
-        shot = reader.take(timeout)
-        if shot is None:
+        capture = reader.take(timeout)
+        if capture is None:
             self.ended = reader.ended
             return None
         if self._origin is None or self.trouble:
@@ -85,8 +97,8 @@ class Feed:
             logger.info("%s: %s", self.source.name, self.description)
             self.trouble, self._retry_after = None, FIRST_RETRY_SECONDS
         if self._origin is None:
-            self._origin = shot.time
-        return shot._replace(time=shot.time - self._origin)
+            self._origin, self._began = capture.time, datetime.now(UTC)
+        return capture._replace(time=capture.time - self._origin)
 
     def _start_reader(self) -> "_Reader":
         connect = self.source.connect
@@ -132,24 +144,24 @@ class _Reader(threading.Thread):
         self._connect = connect
         self._freeze_seconds = freeze_seconds
         self._changed = threading.Condition()
-        self._shot: Shot | None = None
+        self._capture: Capture | None = None
         self._error: Exception | None = None
         self._stopping = False
         self._finished = False
         self._due: float | None = time.monotonic() + FIRST_FRAME_SECONDS
 
-    def take(self, timeout: float) -> Shot | None:
+    def take(self, timeout: float) -> Capture | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._shot or self._finished, timeout)
-            shot, self._shot = self._shot, None
+            self._changed.wait_for(lambda: self._capture or self._finished, timeout)
+            capture, self._capture = self._capture, None
             self._changed.notify_all()
-            if shot is None:
+            if capture is None:
                 if self._error:
                     raise self._error
                 if self._due and time.monotonic() > self._due:
                     raise HaarcadeError("timed out waiting for a frame")
                 self.ended = self._finished
-            return shot
+            return capture
 
     def stop(self) -> None:
         with self._changed:
@@ -176,10 +188,13 @@ class _Reader(threading.Thread):
         following = opening[1][0] if len(opening) == 2 else None
         for image, seconds in chain(opening, frames):
             with self._changed:
-                self._changed.wait_for(lambda: self._shot is None or self._stopping)
+                self._changed.wait_for(lambda: self._capture is None or self._stopping)
                 if self._stopping:
                     return
-                self._shot, following = Shot(image, seconds, time.monotonic(), following), None
+                self._capture, following = (
+                    Capture(image, seconds, time.monotonic(), following),
+                    None,
+                )
                 self._changed.notify_all()
 
     def _read_live(self) -> None:
@@ -194,12 +209,12 @@ class _Reader(threading.Thread):
             repeated = np.array_equal(sample, last_sample)
             if not repeated:
                 last_sample, changed, self.moving_seconds = sample, now, now - started
-            elif now - changed > self._freeze_seconds:
+            elif now - changed > self._freeze_seconds and not self.connection.is_polled:
                 self.frozen = True
                 raise HaarcadeError("the picture is frozen")
             with self._changed:
-                self._shot = Shot(image, now, now)
-                self._due = now + STALL_SECONDS
+                self._capture = Capture(image, now, now)
+                self._due = now + STALL_SECONDS + 1 / self.connection.rate
                 self._changed.notify_all()
             if repeated:
                 # A driver that repeats a frame may do so without waiting.

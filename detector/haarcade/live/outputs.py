@@ -1,39 +1,54 @@
-"""The files that a live run writes: the recording, the log and snapshots."""
+"""What a live run writes: the recording, the log, events and snapshots.
+
+Files are opened at the first frame, so a source that fails leaves them as they were.
+"""
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
+from typing import IO, Protocol
 
+import av
 import cv2
 
 from haarcade.arrays import Pixels
 from haarcade.errors import HaarcadeError, UsageError
 from haarcade.files import write_atomically
-from haarcade.live.watch import Frame
+from haarcade.live.events import Event, Presence
+from haarcade.live.feed import Feed
+from haarcade.live.picture import picture
+from haarcade.media.formats import FORMAT_SUFFIXES
 from haarcade.media.video_writer import CONTAINERS, VideoWriter
+from haarcade.tracking.tracker import Frame
+
+STANDARD_OUTPUT = Path("-")
 
 
-def check_outputs(record: Path | None, log: Path | None, inputs: list[Path]) -> None:
-    """Refuse before the source is opened, and so before anything is written."""
+class Output(Protocol):
+    """Making one refuses a wrong path, and touches nothing."""
+
+    def write(self, frame: Frame, style: str) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def check_apart(outputs: list[Path], inputs: list[Path]) -> None:
+    """Refuse an output that is a folder, an input or another output."""
+    if outputs.count(STANDARD_OUTPUT) > 1:
+        raise UsageError("only one of --log, --events and --record can be -")
     taken = list(inputs)
-    for path in filter(None, (record, log)):
+    for path in (path for path in outputs if path != STANDARD_OUTPUT):
         if any(_same_file(path, other) for other in taken):
             raise UsageError(f"{path}: this run already reads or writes that file")
         if path.is_dir():
             raise UsageError(f"{path}: is a folder; name a file")
         taken.append(path)
-    if record and record.suffix.lower() not in CONTAINERS:
-        raise UsageError(f"{record}: a recording's name must end in {', '.join(CONTAINERS)}")
-    # What a camera saw cannot be made again.
-    if record and record.is_file() and record.stat().st_size:
-        raise UsageError(f"{record}: exists, and a recording is never overwritten")
-    if log and log.suffix.lower() in CONTAINERS:
-        raise UsageError(f"{log}: the log is text; name it like detections.jsonl")
 
 
 def _same_file(first: Path, second: Path) -> bool:
@@ -43,55 +58,151 @@ def _same_file(first: Path, second: Path) -> bool:
     return first.resolve() == second.resolve()
 
 
+def _holds_data(path: Path) -> bool:
+    return path != STANDARD_OUTPUT and path.is_file() and path.stat().st_size > 0
+
+
+def _standard_output() -> IO[bytes]:
+    """With no buffer, so that nothing is left to fail at exit if the reader has gone."""
+    return open(sys.stdout.fileno(), "wb", buffering=0, closefd=False)
+
+
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise HaarcadeError(f"{path}: {error.strerror}") from None
+        name = "standard output" if path == STANDARD_OUTPUT else path
+        raise HaarcadeError(f"{name}: {error.strerror}") from None
 
 
 class Recording:
     """Grows in place: after a kill, a recording that is a second short beats none."""
 
-    def __init__(self, path: Path, first: Pixels, rate: float) -> None:
-        self._path = path
-        height, width = first.shape[:2]
-        with _writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            nominal = Fraction(rate).limit_denominator(1001)
-            self._writer = VideoWriter(path, (width, height), nominal, live=True)
+    def __init__(self, path: Path, feed: Feed) -> None:
+        self._path, self._feed = path, feed
+        self._writer: VideoWriter | None = None
+        if path == STANDARD_OUTPUT:
+            if sys.stdout.isatty():
+                raise UsageError("--record - writes video: pipe it into a program or a file")
+        elif path.suffix.lower() not in CONTAINERS:
+            raise UsageError(f"{path}: a recording's name must end in {', '.join(CONTAINERS)}")
+        self._check_new()
 
-    def write(self, image: Pixels, time: float) -> None:
+    def write(self, frame: Frame, style: str) -> None:
         with _writing(self._path):
-            self._writer.write(image, time)
+            self._writer = self._writer or self._open(frame.image)
+            try:
+                self._writer.write(picture(frame, style), frame.time)
+            except OSError:
+                writer, self._writer = self._writer, None
+                with suppress(OSError, av.FFmpegError):  # It fails again, and says less.
+                    writer.close()
+                raise
 
     def close(self) -> None:
-        with _writing(self._path):
-            self._writer.close()
+        if self._writer:
+            with _writing(self._path):
+                self._writer.close()
+
+    def _check_new(self) -> None:
+        # What a camera saw cannot be made again.
+        if _holds_data(self._path):
+            raise UsageError(f"{self._path}: exists, and a recording is never overwritten")
+
+    def _open(self, first: Pixels) -> VideoWriter:
+        self._check_new()  # Again: the first frame may have been long in coming.
+        size = first.shape[1], first.shape[0]
+        rate = Fraction(self._feed.rate).limit_denominator(1001)
+        if self._path == STANDARD_OUTPUT:
+            return VideoWriter(_standard_output(), size, rate, live=True)
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        return VideoWriter(self._path, size, rate, live=True)
 
 
-class Log:
-    """JSON Lines, flushed a line at a time so that another program can follow it."""
+class _JsonLines:
+    """Adds to a file whose lines all start with `first_key`, flushing each for its readers."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, first_key: str) -> None:
         self._path = path
-        with _writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("w", buffering=1, encoding="utf-8", newline="\n")
+        self._file: IO[bytes] | None = None
+        start = f'{{"{first_key}":'.encode()
+        if _holds_data(path):
+            with _writing(path), path.open("rb") as file:
+                if file.read(len(start)) != start:
+                    raise UsageError(f"{path}: exists, and is not a log of {first_key}s to add to")
+        if any(path.suffix.lower() in names for names in (CONTAINERS, *FORMAT_SUFFIXES.values())):
+            raise UsageError(f"{path}: a log is text; name it like {first_key}s.jsonl")
 
-    def write(self, frame: Frame) -> None:
+    def _add(self, *records: Mapping[str, object]) -> None:
+        with _writing(self._path):
+            self._file = self._file or self._open()
+            self._file.write("".join(json.dumps(record) + "\n" for record in records).encode())
+            self._file.flush()
+
+    def close(self) -> None:
+        if self._file:
+            with _writing(self._path):
+                self._file.close()
+
+    def _open(self) -> IO[bytes]:
+        if self._path == STANDARD_OUTPUT:
+            return _standard_output()
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if not _holds_data(self._path):
+            return self._path.open("ab")
+        file = self._path.open("a+b")
+        file.seek(-1, os.SEEK_END)
+        if file.read() != b"\n":  # A crash cut the last line short.
+            file.write(b"\n")
+        return file
+
+
+class FrameLog(_JsonLines):
+    def __init__(self, path: Path, feed: Feed) -> None:
+        super().__init__(path, "frame")
+        self._feed = feed
+
+    def write(self, frame: Frame, style: str) -> None:
         detections = [
-            {"id": number, "box": [round(v, 2) for v in box.tolist()], "score": round(score, 4)}
-            for number, (box, score, _) in zip(frame.ids.tolist(), frame.detections, strict=True)
+            {
+                "id": number,
+                "box": row["box"],
+                "score": round(row["score"], 4),
+                "label": row["label"],
+            }
+            for number, row in zip(frame.ids.tolist(), frame.detections.to_list(), strict=True)
         ]
-        line = {"frame": frame.index, "time": round(frame.time, 4), "detections": detections}
-        with _writing(self._path):
-            self._file.write(json.dumps(line) + "\n")
+        when = _when(self._feed, frame.time)
+        self._add({"frame": frame.index, **when, "detections": detections})
+
+
+class EventLog(_JsonLines):
+    def __init__(self, path: Path, feed: Feed, min_duration: float) -> None:
+        super().__init__(path, "event")
+        self._feed, self._presence = feed, Presence(min_duration)
+
+    def write(self, frame: Frame, style: str) -> None:
+        self._add(*map(self._record, self._presence.update(frame)))
 
     def close(self) -> None:
-        with _writing(self._path):
-            self._file.close()
+        try:
+            if self._file:
+                self._add(*map(self._record, self._presence.end()))
+        finally:
+            super().close()
+
+    def _record(self, event: Event) -> dict[str, object]:
+        kind, time, visit = event
+        record = {"event": kind, "id": visit.number, **_when(self._feed, time)}
+        record |= {"box": [round(value, 2) for value in visit.box], "label": visit.label}
+        return record | ({"duration": round(visit.duration, 3)} if kind == "leave" else {})
+
+
+def _when(feed: Feed, time: float) -> dict[str, object]:
+    return {"time": round(time, 4), "at": feed.time_of_day(time).isoformat(timespec="milliseconds")}
 
 
 def save_snapshot(image: Pixels) -> Path:

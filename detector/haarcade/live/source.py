@@ -8,15 +8,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from haarcade.checks import check_number, check_size, require
 from haarcade.errors import HaarcadeError, UsageError
 from haarcade.live.camera import Camera, backend_number
 from haarcade.live.connection import Connection
-from haarcade.live.stream import open_file, open_url
+from haarcade.live.stream import open_file, open_pipe, open_url
 
 SourceInput = int | str | os.PathLike[str]
 MAX_CAMERA_INDEX = 99  # OpenCV reads the hundreds as a backend.
 MAX_CAMERA_SIDE = 16384
-MAX_FPS = 1000
+LEAST_FPS, MAX_FPS = 0.001, 1000
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Source:
     """Safe to print: it holds no password."""
     connect: Callable[[], Connection]
     is_camera: bool = False
+    is_pipe: bool = False
 
     @property
     def opens_on_callers_thread(self) -> bool:
@@ -38,10 +40,17 @@ def parse_source(
     fps: float | None = None,
     backend: str | None = None,
 ) -> Source:
+    require("source", source, isinstance(source, int | str | os.PathLike), "a number or a name")
     text = str(source) if isinstance(source, int) else os.fspath(source)
-    if scheme := re.match(r"\s*([A-Za-z][A-Za-z0-9+]+)://", text):
+    if fps is not None:
+        check_number("fps", fps, LEAST_FPS, MAX_FPS)
+    if text == "-":
+        if os.isatty(0):
+            raise UsageError("- reads video from standard input: pipe some in")
+        video = Source("standard input", partial(open_pipe, fps), is_pipe=True)
+    elif scheme := re.match(r"\s*([A-Za-z][A-Za-z0-9+]+)://", text):
         url = f"{scheme[1].lower()}://{text[scheme.end() :].strip()}"
-        video = Source(public_name(url), partial(open_url, url))
+        video = Source(public_name(url), partial(open_url, url, fps))
     elif re.fullmatch(r"-?[0-9]+", text):
         if not 0 <= int(text) <= MAX_CAMERA_INDEX:
             raise UsageError(f"a camera index is from 0 to {MAX_CAMERA_INDEX}, not {text}")
@@ -49,13 +58,15 @@ def parse_source(
     elif Path(text).is_char_device() or text.startswith(("/dev/video", "/dev/v4l/")):
         return _camera(text, size, fps, backend)
     elif Path(text).exists():
+        if fps is not None:
+            raise UsageError(f"fps is for cameras and snapshot addresses, and {text} is a file")
         video = Source(text, partial(open_file, Path(text)))
     elif re.search(r":(?!\\).*@|[?&]\w+=", text):
         raise HaarcadeError("no such file. A stream's address starts like rtsp:// or http://")
     else:
         raise HaarcadeError(f"{text}: no such file")
-    if (size, fps, backend) != (None, None, None):
-        raise UsageError(f"size, fps and backend are for cameras, and {video.name} is not one")
+    if (size, backend) != (None, None):
+        raise UsageError(f"size and backend are for cameras, and {video.name} is not one")
     return video
 
 
@@ -74,9 +85,7 @@ def public_name(url: str) -> str:
 def _camera(
     device: int | str, size: tuple[int, int] | None, fps: float | None, backend: str | None
 ) -> Source:
-    if size is not None and not (len(size) == 2 and 0 < min(size) <= max(size) <= MAX_CAMERA_SIDE):
-        raise UsageError(f"size is a width and a height from 1 to {MAX_CAMERA_SIDE}, not {size}")
-    if fps is not None and not 0 < fps <= MAX_FPS:
-        raise UsageError(f"fps must be above 0 and at most {MAX_FPS}, not {fps}")
+    if size is not None:
+        check_size("size", size, 1, MAX_CAMERA_SIDE)
     connect = partial(Camera, device, size, fps, backend_number(backend))
     return Source(f"camera {device}", connect, is_camera=True)

@@ -5,12 +5,12 @@ import time
 from collections import deque
 
 from haarcade.arrays import Pixels
+from haarcade.drawing.styles import REDACTING_STYLES, STYLES
 from haarcade.errors import HaarcadeError
+from haarcade.live.display import Display
 from haarcade.live.outputs import save_snapshot
-from haarcade.live.view import picture, with_text
-from haarcade.live.watch import Frame
-from haarcade.live.window import Window
-from haarcade.tracking.follower import Follower
+from haarcade.live.picture import picture, with_text
+from haarcade.tracking.tracker import Frame, Tracker
 
 KEYS = (
     "q, Esc: quit",
@@ -28,15 +28,16 @@ logger = logging.getLogger("haarcade.live")
 
 
 class Viewer:
-    """`styles` are those that the style key steps through, starting with the first."""
+    """`shared` says that others get the picture too, so that no key may end its redaction."""
 
-    def __init__(self, follower: Follower, styles: tuple[str, ...], mirror: bool) -> None:
+    def __init__(self, tracker: Tracker, style: str, *, mirror: bool, shared: bool) -> None:
         self.paused = False
         self.quit = False
-        self._follower = follower
-        self._styles = deque(styles)
+        self._tracker = tracker
+        self._styles = deque(REDACTING_STYLES if shared and style in REDACTING_STYLES else STYLES)
+        self._styles.rotate(-self._styles.index(style))
         self._mirror = mirror
-        self._window = Window()
+        self._display = Display()
         self._attention = False
         self._help = False
         self._notice, self._notice_until = "", 0.0
@@ -66,15 +67,15 @@ class Viewer:
             self._picture, self._lines = self._draw(self._frame, self._mirror), []
         if (lines := self._text(trouble)) != self._lines:
             self._lines = lines
-            self._window.show(with_text(self._picture, lines))
-        if key := self._window.key():
+            self._display.show(with_text(self._picture, lines))
+        if key := self._display.key():
             self._press(key, self._frame)
 
     def close(self) -> None:
-        self._window.close()
+        self._display.close()
 
     def _draw(self, frame: Frame, mirror: bool) -> Pixels:
-        heat = self._follower.detector.attention(frame.image) if self._attention else None
+        heat = self._tracker.detector.attention(frame.image) if self._attention else None
         return picture(frame, self.style, heat, mirror)
 
     def _text(self, trouble: str | None) -> list[str]:
@@ -82,7 +83,7 @@ class Viewer:
         rate = (len(self._shown_at) - 1) / span if span else 0
         latency = 1000 * sum(self._latencies) / len(self._latencies)
         speed = "paused" if self.paused else f"{rate:.0f} fps   {latency:.0f} ms"
-        lines = [f"{speed}   threshold {self._follower.threshold:.2f}   {self.style}   h: keys"]
+        lines = [f"{speed}   threshold {self._tracker.threshold:.2f}   {self.style}   h: keys"]
         if trouble:
             lines.append(f"reconnecting: {trouble}")
         if time.monotonic() < self._notice_until:
@@ -100,7 +101,7 @@ class Viewer:
                 self._snapshot(frame)
             case "+" | "=" | "-" | "_":
                 step = THRESHOLD_STEP if key in "+=" else -THRESHOLD_STEP
-                self._follower.threshold = min(1.0, max(0.0, self._follower.threshold + step))
+                self._tracker.threshold = min(1.0, max(0.0, self._tracker.threshold + step))
             case "d":
                 self._styles.rotate(-1)
                 self._picture = None

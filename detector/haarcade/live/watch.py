@@ -2,44 +2,28 @@
 
 import atexit
 from collections.abc import Generator
-from dataclasses import dataclass
 
-from haarcade.arrays import Array, Pixels
-from haarcade.detections import Detections
 from haarcade.detector import Detector
-from haarcade.live.feed import Feed, Shot
+from haarcade.live.feed import Capture, Feed
 from haarcade.live.source import SourceInput, parse_source
-from haarcade.tracking.follower import Follower
+from haarcade.tracking.tracker import Frame, Tracker
 
+# No wait is longer, since on Windows a wait cannot be interrupted by Ctrl-C.
 POLL_SECONDS = 0.05
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    index: int
-    """Counts the frames delivered, from 0."""
-    time: float
-    """Seconds since the first frame."""
-    image: Pixels
-    """BGR, not mirrored and not drawn on. It is yours to keep or change."""
-    detections: Detections
-    """The confirmed tracks, smoothed."""
-    ids: Array
-    """The track number of each detection."""
-    to_hide: Detections
-    """What redaction must cover: also tracks that are not yet confirmed, or lately lost."""
+# Below this many frames a second, an object could come and go between two rounds of the sweep.
+SWEEP_RATE = 10
 
 
 def watch(
     source: SourceInput = 0,
-    detector: Detector | None = None,
+    detector: Detector | Tracker | None = None,
     *,
     size: tuple[int, int] | None = None,
     fps: float | None = None,
     backend: str | None = None,
     full_scan: bool = False,
 ) -> Generator[Frame, None, None]:
-    """Yield the frames of a camera index, a device path, a stream URL or a video file.
+    """Yield the frames of a camera index, a device path, an address or a video file.
 
         for frame in watch(0):
             print(frame.ids, frame.detections.boxes)
@@ -47,19 +31,20 @@ def watch(
     A camera or stream gives its newest frame and reconnects when it fails; a file gives every
     frame. Closing or dropping the generator releases the source.
 
-    `size` (width, height), `fps` and `backend` are requests to a camera. `full_scan` searches the
-    whole of every frame, so that no new object waits for the sweep.
+    `detector` may be a `Tracker` with settings of its own. `size` (width, height), `fps` and
+    `backend` are requests to a camera. `full_scan` searches the whole of every frame, so that no
+    new object waits for the sweep.
     """
     feed = Feed(parse_source(source, size, fps, backend))
-    follower = Follower(detector or Detector())
+    tracker = detector if isinstance(detector, Tracker) else Tracker(detector)
 
     def frames() -> Generator[Frame, None, None]:
         # A thread that is still reading when Python shuts down can abort the process.
         atexit.register(feed.close)
         try:
             while not feed.ended:
-                if shot := feed.next(POLL_SECONDS):
-                    yield track(shot, follower, full_scan)
+                if capture := feed.next(POLL_SECONDS):
+                    yield track(tracker, capture, feed.rate, full_scan)
         finally:
             feed.close()
             atexit.unregister(feed.close)
@@ -67,7 +52,8 @@ def watch(
     return frames()
 
 
-def track(shot: Shot, follower: Follower, full_scan: bool) -> Frame:
-    index = follower.frames
-    followed = follower.follow(shot.image, full_scan, shot.following)
-    return Frame(index, shot.time, shot.image, *followed)
+def track(tracker: Tracker, capture: Capture, rate: float, full_scan: bool) -> Frame:
+    full_scan = full_scan or rate < SWEEP_RATE
+    return tracker.update(
+        capture.image, capture.time, full_scan=full_scan, following=capture.following
+    )

@@ -5,6 +5,7 @@ search serves them all, whatever their sizes.
 """
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -24,22 +25,28 @@ TILES_ACROSS = 32
 # Boxes that share this much of the smaller one are one object.
 SAME_SHARE = 0.5
 
+_NOTHING = Detections.empty()
 
-def look_closely(detector: Detector, grey: Pixels, boxes: Floats, threshold: float) -> Detections:
+
+def look_closely(
+    detector: Detector, pixels: Pixels, places: Sequence[Floats], threshold: float
+) -> Detections:
     """Detect at about the place and size of each box. The results are in the frame's pixels."""
-    if not len(boxes):
-        return nothing(detector)
+    if not places:
+        return _NOTHING
+    boxes = np.array(places)
     width = round(HEIGHT * float((boxes[:, 2] / boxes[:, 3]).max()))
     tile = np.array([width + 2 * MARGIN, HEIGHT + 2 * MARGIN])
     # Each tile's place in the frame, in whole pixels.
-    spans = np.rint(boxes[:, 3:] / HEIGHT * tile).clip(1).astype(int)
+    spans = np.ceil(boxes[:, 3:] / HEIGHT * tile).astype(int)
     corners = np.rint(boxes[:, :2] + (boxes[:, 2:] - spans) / 2).astype(int)
-    columns = min(len(boxes), TILES_ACROSS)
-    sheet = np.zeros((math.ceil(len(boxes) / columns), tile[1], columns, tile[0]), np.uint8)
+    columns, depth = min(len(boxes), TILES_ACROSS), pixels.shape[2:]
+    shape = math.ceil(len(boxes) / columns), tile[1], columns, tile[0], *depth
+    sheet = np.zeros(shape, np.uint8)
     for index, (corner, span) in enumerate(zip(corners.tolist(), spans.tolist(), strict=True)):
-        sheet[index // columns, :, index % columns] = cut_out(grey, corner, span, tile.tolist())
+        sheet[index // columns, :, index % columns] = cut_out(pixels, corner, span, tile.tolist())
     found = detector.detect(
-        sheet.reshape(-1, columns * tile[0]),
+        sheet.reshape(-1, columns * tile[0], *depth),
         min_size=HEIGHT / SIZE_RATIO,
         max_size=HEIGHT * SIZE_RATIO,
         threshold=threshold,
@@ -50,29 +57,29 @@ def look_closely(detector: Detector, grey: Pixels, boxes: Floats, threshold: flo
     starts, sizes = found.boxes[:, :2] - cells * tile, found.boxes[:, 2:]
     owners = (cells @ (1, columns)).astype(int).clip(0, len(boxes) - 1)
     scales, origins = spans[owners] / tile, corners[owners]
-    placed = np.hstack([origins + starts * scales, sizes * scales], dtype=np.float32)
+    placed = np.concatenate([origins + starts * scales, sizes * scales], 1, dtype=np.float32)
     points = found.landmarks
     if points is not None:
         shifts = origins - cells * tile * scales
         points = (points * scales[:, None] + shifts[:, None]).astype(np.float32)
-    centres = placed[:, :2] + placed[:, 2:] / 2
-    valid = np.hstack(
-        [starts >= 0, starts + sizes <= tile, centres >= 0, centres < grey.shape[::-1]]
-    )
-    wanted = valid.all(axis=1) & (placed[:, 3] >= detector.min_size / SIZE_TOLERANCE)
-    rows = np.flatnonzero(wanted)
+    centres, heights = placed[:, :2] + placed[:, 2:] / 2, placed[:, 3]
+    in_tile = (starts >= 0) & (starts + sizes <= tile)
+    wanted = (in_tile & (centres >= 0) & (centres < pixels.shape[1::-1])).all(axis=1)
+    wanted &= heights >= detector.min_size / SIZE_TOLERANCE
+    wanted &= heights <= (detector.max_size or math.inf) * SIZE_TOLERANCE
     # Neighbouring tiles can hold the same object.
-    return Detections(placed, found.scores, points, found.labels)[
-        rows[suppress(placed[rows], share_of_smaller, SAME_SHARE)]
-    ]
+    for label in set(found.labels.tolist()) if len(found) > 1 else ():
+        rows = np.flatnonzero(wanted & (found.labels == label))
+        wanted[np.delete(rows, suppress(placed[rows], share_of_smaller, SAME_SHARE))] = False
+    return Detections(placed, found.scores, points, found.labels)[np.flatnonzero(wanted)]
 
 
-def cut_out(grey: Pixels, corner: list[int], span: list[int], size: list[int]) -> Pixels:
+def cut_out(pixels: Pixels, corner: list[int], span: list[int], size: list[int]) -> Pixels:
     """Scale a rectangle to `size`, repeating the frame's edge where it reaches past."""
     (x, y), (width, height) = corner, span
-    left, top = min(max(x, 0), grey.shape[1] - 1), min(max(y, 0), grey.shape[0] - 1)
-    crop = grey[top : max(y + height, top + 1), left : max(x + width, left + 1)]
-    if crop.shape != (height, width):
+    left, top = min(max(x, 0), pixels.shape[1] - 1), min(max(y, 0), pixels.shape[0] - 1)
+    crop = pixels[top : max(y + height, top + 1), left : max(x + width, left + 1)]
+    if crop.shape[:2] != (height, width):
         above, before = min(max(top - y, 0), height - 1), min(max(left - x, 0), width - 1)
         below, after = height - above - crop.shape[0], width - before - crop.shape[1]
         crop = np.asarray(
@@ -82,9 +89,3 @@ def cut_out(grey: Pixels, corner: list[int], span: list[int], size: list[int]) -
     if height > 2 * size[1]:
         crop = np.asarray(cv2.resize(crop, (2 * size[0], 2 * size[1])))
     return np.asarray(cv2.resize(crop, size))
-
-
-def nothing(detector: Detector) -> Detections:
-    count = len(detector.landmark_names)
-    points = np.empty((0, count, 2), np.float32) if count else None
-    return Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32), points)

@@ -11,7 +11,7 @@ from haarcade.detections import Detection, Detections
 FARTHEST_MATCH = 1.0
 # A detection this near its track differs by the detector's noise, and moves the box by little.
 NOISE = 0.15
-STEADY_GAIN = 0.2
+STEADY_GAIN = 0.2  # After one frame. A box drifts further the longer it goes unseen.
 # One this far away is believed outright.
 JUMP = 0.6
 
@@ -33,7 +33,8 @@ class Track:
     def absorb(self, detection: Detection, distance: float) -> None:
         self.hits += 1
         # A young track is the plain mean of its detections.
-        gain = max(STEADY_GAIN, 1 / self.hits, min(1.0, (distance - NOISE) / (JUMP - NOISE)))
+        gains = STEADY_GAIN * self.misses**0.5, 1 / self.hits, (distance - NOISE) / (JUMP - NOISE)
+        gain = min(1.0, max(gains))
         self.box = self.box + np.float32(gain) * (detection.box - self.box)
         self.latest, self.misses = detection, 0
 
@@ -47,7 +48,7 @@ class Matcher:
 
     def update(self, found: Detections) -> list[Track]:
         """Return the track of each detection, new or continued."""
-        detections, labels = list(found), found.labels.tolist()
+        detections = list(found) if found else []
         matched: dict[int, Track] = {}
         for track in self.tracks:
             track.misses += 1
@@ -56,13 +57,13 @@ class Matcher:
             pairs = np.argwhere(apart < FARTHEST_MATCH).tolist()
             for old, new in sorted(pairs, key=lambda pair: apart[pair[0], pair[1]]):
                 track = self.tracks[old]
-                if track.misses and new not in matched and track.label == labels[new]:
+                if track.misses and new not in matched and track.label == detections[new].label:
                     track.absorb(detections[new], float(apart[old, new]))
                     matched[new] = track
         self.tracks = [track for track in self.tracks if track.misses <= self.patience]
         for row, detection in enumerate(detections):
             if row not in matched:
-                matched[row] = Track(detection.box.copy(), detection, labels[row])
+                matched[row] = Track(detection.box.copy(), detection, detection.label)
                 self.tracks.append(matched[row])
         return [matched[row] for row in range(len(detections))]
 

@@ -10,7 +10,7 @@ import numpy as np
 from haarcade.arrays import Floats, Pixels
 
 # The surroundings are shrunk to a square of this side, with the box a third of its height.
-PATCH = 64
+PATCH = 48
 _CENTRE = np.full((1, 1, 2), (PATCH - 1) / 2, np.float32)
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
 # In grey levels a pixel. Past this, what was found is not what was there.
@@ -34,7 +34,7 @@ def shift(before: Pixels, after: Pixels, box: Floats) -> tuple[float, float] | N
         for grey in (before, after)
     )
     moved, found, error = cv2.calcOpticalFlowPyrLK(
-        first, second, _CENTRE, _CENTRE.copy(), winSize=(15, 15), maxLevel=2, criteria=_STOP
+        first, second, _CENTRE, _CENTRE.copy(), winSize=(11, 11), maxLevel=2, criteria=_STOP
     )
     if not found[0, 0] or error[0, 0] > WORST_MATCH:
         return None

@@ -4,6 +4,8 @@ A search costs in inverse proportion to the square of the smallest size. So obje
 twice that size are three quarters of the work, done as three strips, and all the rest are one.
 """
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -19,11 +21,15 @@ PERIOD = STRIPS + 1
 QUICKER: dict[PresetName, PresetName] = {"thorough": "default", "default": "fast", "fast": "fast"}
 # The mean of a cell must move by this many grey levels. Sensor noise averages out well below it.
 CHANGE = 6
+CELLS_AN_OBJECT = 3
 # Every so many frames a part is searched whether or not it changed, with the detector's own
 # preset. Coprime with PERIOD, so that the parts take turns.
 REFRESH = 15
 # The rim of a known box stays, since a neighbour may overlap it.
 BLANK_INSET = 0.15
+
+_BLOCK = np.ones((2, 2), np.uint8)
+_NO_BOXES = np.empty((0, 4), np.float32)
 
 
 class Region(NamedTuple):
@@ -40,65 +46,61 @@ class Sweep:
 
     def __init__(self, detector: Detector, grey: Pixels) -> None:
         self._detector = detector
-        (height, width), min_size = grey.shape, detector.min_size
-        self._cell = max(4, int(min_size / 3))
-        self._parts = [Region(0, 0, width, height, 2 * min_size, None)]
+        (height, width), least, most = grey.shape, detector.min_size, detector.max_size or math.inf
         # Just under, or the level at twice the size would be searched twice.
-        small = 1.99 * min_size
-        length = max(width, height)
-        # Neighbours share the room of one object, which is thus whole in one of them.
-        stride = max(0, length - 2 * min_size) / STRIPS
-        for strip in range(STRIPS):
-            start, end = (
-                int(strip * stride),
-                min(length, round((strip + 1) * stride + 2 * min_size)),
-            )
-            if width >= height:
-                self._parts.append(Region(start, 0, end, height, min_size, small))
-            else:
-                self._parts.append(Region(0, start, width, end, min_size, small))
-        self._searched = [self._cells(grey, part) for part in self._parts]
+        small = min(1.99 * least, most)
+        # Neighbours share the height of one object, which is thus whole in one of them.
+        stride = max(0, height - small) / STRIPS
+        self._parts = [
+            Region(0, int(top), width, min(height, math.ceil(top + stride + small)), least, small)
+            for top in (strip * stride for strip in range(STRIPS))
+        ]
+        if most >= 2 * least:
+            self._parts.insert(0, Region(0, 0, width, height, 2 * least, detector.max_size))
+        self._searched = [_cells(grey, part) for part in self._parts]
         self._turn = 0
 
-    def propose(self, grey: Pixels, known: Floats, threshold: float) -> Floats:
+    def propose(
+        self, pixels: Pixels, grey: Pixels, known: Sequence[Floats], threshold: float
+    ) -> Floats:
         """Take this frame's turn, and return boxes that may hold objects besides the known."""
-        region = self.next_region(grey)
+        region = self.next_region(grey, known)
         if region is None:
-            return np.empty((0, 4), np.float32)
+            return _NO_BOXES
         left, top, right, bottom, min_size, max_size = region
         preset = QUICKER[self._detector.preset] if self._turn % REFRESH else None
-        crop = grey[top:bottom, left:right].copy()
+        crop = pixels[top:bottom, left:right].copy()
         # An object goes through every stage, so finding a known one again is the dearest part.
-        for x, y, width, height in known.tolist():
-            first = round(x - left + BLANK_INSET * width), round(y - top + BLANK_INSET * height)
-            last = (
-                round(x - left + (1 - BLANK_INSET) * width),
-                round(y - top + (1 - BLANK_INSET) * height),
-            )
-            cv2.rectangle(crop, first, last, (128,), cv2.FILLED)
+        _fill(crop, known, (left, top), (1, 1), 128)
         found = self._detector.detect(
             crop, preset=preset, min_size=min_size, max_size=max_size, threshold=threshold
         )
-        return found.boxes + np.array([left, top, 0, 0], np.float32)
+        return found.boxes + np.array([left, top, 0, 0], np.float32) if found else _NO_BOXES
 
-    def next_region(self, grey: Pixels) -> Region | None:
+    def next_region(self, grey: Pixels, known: Sequence[Floats] = ()) -> Region | None:
         self._turn += 1
         index = self._turn % PERIOD
+        if index == len(self._parts):
+            return None
         part, searched = self._parts[index], self._searched[index]
-        cells = self._cells(grey, part)
+        cells = _cells(grey, part)
         if self._turn % REFRESH == 0:
             searched[:] = cells
             return part
-        changed = cv2.absdiff(cells, searched) > CHANGE
-        x, y, columns, rows = cv2.boundingRect(changed.view(np.uint8))
+        across = (part.right - part.left) / cells.shape[1]
+        down = (part.bottom - part.top) / cells.shape[0]
+        changed = (cv2.absdiff(cells, searched) > CHANGE).view(np.uint8)
+        _fill(changed, known, (part.left, part.top), (across, down), 0)
+        # Specks and thin edges are no object.
+        x, y, columns, rows = cv2.boundingRect(cv2.erode(changed, _BLOCK))
         if not columns:
             return None
         # Elsewhere the old cells stay, so that a slow change adds up until it counts.
-        searched[y : y + rows, x : x + columns] = cells[y : y + rows, x : x + columns]
-        across = (part.right - part.left) / cells.shape[1]
-        down = (part.bottom - part.top) / cells.shape[0]
+        area = np.s_[max(y - 1, 0) : y + rows, max(x - 1, 0) : x + columns]
+        searched[area] = cells[area]
         # An object that came into view may reach past what changed.
-        margin = part.max_size or max(part.min_size, 0.5 * max(columns * across, rows * down))
+        extent = max(columns * across, rows * down)
+        margin = min(max(1.5 * part.min_size, extent / 2), part.max_size or math.inf)
         return part._replace(
             left=max(part.left, round(part.left + x * across - margin)),
             top=max(part.top, round(part.top + y * down - margin)),
@@ -106,9 +108,30 @@ class Sweep:
             bottom=min(part.bottom, round(part.top + (y + rows) * down + margin)),
         )
 
-    def _cells(self, grey: Pixels, part: Region) -> Pixels:
-        """The part's mean brightness in small squares, each estimated from 16 pixels."""
-        crop = grey[part.top : part.bottom, part.left : part.right]
-        rows, columns = (max(1, side // self._cell) for side in crop.shape)
-        sampled = cv2.resize(crop, (2 * columns, 2 * rows))
-        return np.asarray(cv2.resize(sampled, (columns, rows)), np.uint8)
+
+def _cells(grey: Pixels, part: Region) -> Pixels:
+    """The part's mean brightness in small squares, each estimated from 16 pixels."""
+    crop = grey[part.top : part.bottom, part.left : part.right]
+    cell = max(4, int(part.min_size / CELLS_AN_OBJECT))
+    rows, columns = (max(1, side // cell) for side in crop.shape)
+    sampled = cv2.resize(crop, (2 * columns, 2 * rows))
+    return np.asarray(cv2.resize(sampled, (columns, rows)), np.uint8)
+
+
+def _fill(
+    image: Pixels,
+    boxes: Sequence[Floats],
+    origin: tuple[int, int],
+    step: tuple[float, float],
+    value: int,
+) -> None:
+    """Paint the insides of boxes on an image whose pixels are `step` apart from `origin`."""
+    for x, y, width, height in (box.tolist() for box in boxes):
+        first, last = (
+            (
+                round((x - origin[0] + share * width) / step[0]),
+                round((y - origin[1] + share * height) / step[1]),
+            )
+            for share in (BLANK_INSET, 1 - BLANK_INSET)
+        )
+        cv2.rectangle(image, first, last, (value,) * 3, cv2.FILLED)

@@ -5,11 +5,12 @@ import time
 import traceback
 from contextlib import closing
 
+import cv2
 import numpy as np
 import pytest
 
 from clips import make_clip
-from haarcade.errors import HaarcadeError
+from haarcade.errors import HaarcadeError, UsageError
 from haarcade.live import feed as feed_module
 from haarcade.live import stream
 from haarcade.live.feed import Feed
@@ -24,8 +25,8 @@ def impatient(monkeypatch):
     monkeypatch.setattr(feed_module, "CLOSE_SECONDS", 0.3)
 
 
-def opened(source):
-    return closing(Feed(parse_source(source)))
+def opened(source, fps=None):
+    return closing(Feed(parse_source(source, fps=fps)))
 
 
 def take(feed):
@@ -101,6 +102,7 @@ def test_one_torn_frame_is_no_fault(plug_in):
     assert len(camera.captures) == 1
 
 
+@pytest.mark.slow
 def test_retries_back_off(plug_in, impatient):
     camera = plug_in("fail", "absent")
     with opened(0) as feed:
@@ -109,6 +111,7 @@ def test_retries_back_off(plug_in, impatient):
     assert (waits >= 0.03 * 2.0 ** np.arange(5)).all()
 
 
+@pytest.mark.slow
 def test_a_still_scene_is_interrupted_ever_more_rarely(plug_in, impatient):
     camera = plug_in("good", picture=lambda number: numbered(7))
     with opened(0) as feed:
@@ -134,6 +137,7 @@ def test_macos_opens_on_the_main_thread_every_time(plug_in, impatient, monkeypat
     assert {capture.thread for capture in camera.captures} == {threading.main_thread()}
 
 
+@pytest.mark.slow
 def test_a_stream_is_stalled_cut_and_restarted(server, impatient, caplog, capfd):
     caplog.set_level("INFO")
     with opened(server.url) as feed:
@@ -167,3 +171,28 @@ def test_an_address_of_a_file_plays_once_and_whole(server, tmp_path):
     server.file = (tmp_path / "clip.mkv").read_bytes()
     with opened(server.url) as feed:
         assert len(take_all(feed)) == 20
+
+
+@pytest.mark.parametrize(("path", "suffix"), [("snap.jpg", ".jpg"), ("snap.cgi?n=1", ".png")])
+def test_a_snapshot_address_is_polled(server, impatient, caplog, path, suffix):
+    server.file = cv2.imencode(suffix, np.zeros((48, 64, 3), np.uint8))[1].tobytes()
+    with opened(f"http://127.0.0.1:{server.port}/{path}", fps=20) as feed:
+        # For longer than a picture may stay the same in a stream.
+        captures = [take(feed) for _ in range(10)]
+        server.file = cv2.imencode(suffix, np.full((40, 30, 3), 200, np.uint8))[1].tobytes()
+        wait_until(lambda: take(feed).image.shape == (40, 30, 3))
+        assert (feed.is_live, feed.rate, feed.trouble) == (True, 20, None)
+    assert captures[-1].time > 8 / 20
+    assert "frozen" not in caplog.text
+
+
+def test_a_stream_takes_no_rate(server):
+    with opened(server.url, fps=5) as feed, pytest.raises(UsageError, match="is a stream"):
+        take(feed)
+
+
+def test_a_stream_that_changes_size_is_not_squashed(server):
+    with opened(server.url) as feed:
+        take(feed)
+        server.picture = lambda number: np.full((64, 32, 3), number % 256, np.uint8)
+        wait_until(lambda: take(feed).image.shape == (64, 32, 3))

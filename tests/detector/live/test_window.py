@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
-from haarcade.live.window import Window
+from haarcade.live.display import Display, display_problem
 from live_sources import face_scene, wait_until
 
 PROGRAMS = ("Xvfb", "xdotool", "openbox", "wmctrl")
@@ -54,7 +54,7 @@ def display():
 class App:
     def __init__(self, display, folder, samples, resources, options):
         self.display, self.folder = display, folder
-        tests = str(Path(__file__).parents[2])
+        tests = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
         self.environment = {**os.environ, "DISPLAY": display, "PYTHONPATH": tests}
         command = [sys.executable, "-c", PROGRAM, samples, "live", "--log", "log.jsonl", *options]
         self.process = resources.enter_context(running(command, cwd=folder, env=self.environment))
@@ -96,6 +96,7 @@ def masked(image):
     return not image[280:340, 460:520].any()
 
 
+@pytest.mark.slow
 def test_every_key(start):
     app = start()
     app.shows(lambda screen: green_columns(screen).size)
@@ -129,8 +130,10 @@ def test_every_key(start):
     assert app.process.wait(20) == 0
 
 
-def test_a_redacted_recording_stays_redacted_and_esc_quits(start):
-    app = start("--style", "mask", "--record", "out.mp4")
+@pytest.mark.slow
+@pytest.mark.parametrize("output", [("--record", "out.mp4"), ("--serve", "0")])
+def test_a_redacted_output_stays_redacted_and_esc_quits(start, output):
+    app = start("--style", "mask", *output)
     app.shows(masked)
     app.press("d")
     app.shows(lambda screen: not masked(screen))
@@ -142,18 +145,34 @@ def test_a_redacted_recording_stays_redacted_and_esc_quits(start):
     assert app.process.wait(20) == 0
 
 
-def test_the_close_button_quits(start):
+@pytest.mark.slow
+def test_the_close_button_quits_and_minimising_does_not(start):
     app = start()
+    app.run("xdotool", "windowminimize", "--sync", app.window)
+    frames = len(app.lines())
+    wait_until(lambda: len(app.lines()) > frames + 10, 20)
     app.run("wmctrl", "-i", "-c", app.window)
     assert app.process.wait(20) == 0
 
 
-@pytest.mark.parametrize(("autosize", "key"), [(0, None), (-1, "\x1b")])
-def test_gtk_reporting_no_visibility_is_not_a_close(monkeypatch, samples, autosize, key):
-    properties = {cv2.WND_PROP_VISIBLE: -1, cv2.WND_PROP_AUTOSIZE: autosize}
+def test_a_headless_opencv_is_named(monkeypatch):
+    monkeypatch.setattr(cv2, "currentUIFramework", lambda: "")
+    assert "opencv-python-headless" in display_problem()
+
+
+@pytest.mark.parametrize(
+    ("platform", "visible", "autosize", "key"),
+    [("linux", -1, 0, None), ("linux", -1, -1, "\x1b"), ("darwin", 0, -1, None)],
+    ids=["GTK open", "GTK closed", "macOS minimised"],
+)
+def test_an_invisible_window_need_not_be_closed(
+    monkeypatch, samples, platform, visible, autosize, key
+):
+    monkeypatch.setattr(sys, "platform", platform)
+    properties = {cv2.WND_PROP_VISIBLE: visible, cv2.WND_PROP_AUTOSIZE: autosize}
     for name in ("namedWindow", "resizeWindow", "imshow", "waitKey"):
         monkeypatch.setattr(cv2, name, lambda *arguments: -1)
     monkeypatch.setattr(cv2, "getWindowProperty", lambda title, which: properties[which])
-    window = Window()
+    window = Display()
     window.show(face_scene(samples, None))
     assert window.key() == key

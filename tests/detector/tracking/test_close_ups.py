@@ -21,11 +21,11 @@ def test_a_cut_out_repeats_the_edge_wherever_it_lies():
 def test_a_close_look_agrees_with_a_full_scan(samples, zoom):
     detector = Detector(threads=1)
     grey = to_grey(face_scene(samples, 200, 20, (640, 480), zoom))
-    full = detector.detect(grey)[0]
+    full = detector.detect(grey)[:1]
     height = float(full.boxes[0, 3])
     # Enough empty places to put the face, twice over, on the sheet's second row.
     empty = np.tile(np.float32([10, 300, 30, 40]), (TILES_ACROSS + 3, 1))
     places = np.vstack([empty, full.boxes + 0.08 * height, full.boxes], dtype=np.float32)
-    close = look_closely(detector, grey, places, detector.threshold)
+    close = look_closely(detector, grey, list(places), detector.threshold)
     assert close.boxes == pytest.approx(full.boxes, abs=0.12 * height)
     assert close.landmarks == pytest.approx(full.landmarks, abs=0.12 * height)

@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import Floats, Pixels
-from haarcade.detections import Detections
 from haarcade.drawing.styles import REDACTING_STYLES, apply_style
-from haarcade.live.watch import Frame
+from haarcade.tracking.tracker import Frame
 
 # Smaller pictures are enlarged for the window, or the text would not fit.
 NARROWEST_VIEW = 480
@@ -21,7 +20,7 @@ def picture(frame: Frame, style: str, heat: Floats | None = None, mirror: bool =
     redacting = style in REDACTING_STYLES
     found = frame.to_hide if redacting else frame.detections
     if mirror:
-        found = _mirrored(found, image.shape[1])
+        found = found.transformed([[-1, 0, image.shape[1]], [0, 1, 0]])
     if redacting:
         apply_style(image, found, style)
     if heat is not None:
@@ -30,15 +29,6 @@ def picture(frame: Frame, style: str, heat: Floats | None = None, mirror: bool =
     if not redacting:
         apply_style(image, found, style, [f"#{number}" for number in frame.ids])
     return image
-
-
-def _mirrored(found: Detections, width: int) -> Detections:
-    boxes = found.boxes.copy()
-    boxes[:, 0] = width - boxes[:, 0] - boxes[:, 2]
-    points = None if found.landmarks is None else found.landmarks.copy()
-    if points is not None:
-        points[..., 0] = width - points[..., 0]
-    return Detections(boxes, found.scores, points)
 
 
 def with_text(image: Pixels, lines: Sequence[str]) -> Pixels:

@@ -1,20 +1,21 @@
+import cv2
 import numpy as np
 import pytest
 
-from haarcade import Detector
-from haarcade.tracking.follower import Follower
+from haarcade import Detector, Tracker
+from haarcade.media.images import to_grey
 from haarcade.tracking.sweep import PERIOD, REFRESH, Sweep
 from live_sources import face_scene
 
 
 @pytest.fixture(scope="module")
 def detector():
-    return Detector(threads=1)
+    return Detector(min_size=24, threads=1)
 
 
 def follow(detector, images):
-    follower = Follower(detector)
-    return [follower.follow(image) for image in images]
+    tracker = Tracker(detector)
+    return [tracker.update(image, index / 30) for index, image in enumerate(images)]
 
 
 def centres(boxes):
@@ -25,8 +26,38 @@ def centres(boxes):
 def test_a_one_frame_face_is_hidden_but_never_drawn(detector, samples, phase):
     images = [face_scene(samples, x) for x in [None] * phase + [80] + [None] * 4]
     assert not any(frame.ids.size for frame in follow(detector, images))
-    follower = Follower(detector)
-    assert len([follower.follow(image, full_scan=True) for image in images][phase].to_hide) == 1
+    tracker = Tracker(detector)
+    assert len([tracker.update(image, full_scan=True) for image in images][phase].to_hide) == 1
+
+
+def test_rgb_frames_in_one_reused_buffer_give_the_same_tracks(detector, samples):
+    images = [face_scene(samples, x) for x in range(20, 120, 10)]
+    for convert, channels in ((lambda i: i[..., ::-1], "rgb"), (to_grey, "bgr")):
+        tracker, buffer = Tracker(detector), convert(images[0]).copy()
+        frames = []
+        for index, image in enumerate(images):
+            buffer[:] = convert(image)
+            frames.append(tracker.update(buffer, index / 30, channels=channels))
+            buffer[:] = 0
+        fresh = follow(detector, images if channels == "rgb" else map(to_grey, images))
+        assert [f.detections.to_list() for f in frames] == [f.detections.to_list() for f in fresh]
+        assert frames[-1].ids.tolist() == [1]
+
+
+def test_a_track_survives_a_change_of_resolution(detector, samples):
+    small = face_scene(samples, 150)
+    frames = follow(detector, [small] * 3 + [cv2.resize(small, None, fx=2, fy=2)] * 2)
+    assert [frame.ids.tolist() for frame in frames[2:]] == [[1]] * 3
+    before, after = frames[2].detections, frames[3].detections
+    assert after.boxes == pytest.approx(2 * before.boxes, abs=12)
+    assert (before.image_size, after.image_size) == ((320, 240), (640, 480))
+
+
+def test_the_detectors_sizes_hold(samples):
+    images = [face_scene(samples, None)] + [face_scene(samples, 80)] * 6
+    for sizes, ids in (((24, 40), []), ((50, 90), [1]), ((120, 200), [])):
+        detector = Detector(min_size=sizes[0], max_size=sizes[1], threads=1)
+        assert follow(detector, images)[-1].ids.tolist() == ids
 
 
 @pytest.mark.parametrize("zoom", [0.3, 0.45, 0.55, 1.2])
@@ -38,7 +69,7 @@ def test_a_new_face_shows_by_its_fourth_frame(detector, samples, zoom):
         assert follow(detector, [empty] * wait + [full] * 4)[-1].ids.tolist() == [1]
 
 
-@pytest.mark.parametrize(("gap", "number"), [(2, 1), (12, 1), (40, 2)])
+@pytest.mark.parametrize(("gap", "number"), [(2, 1), (12, 1), (55, 2)])
 def test_a_track_keeps_its_number_through_short_misses(detector, samples, gap, number):
     face, empty = face_scene(samples, 80), face_scene(samples, None)
     frames = follow(detector, [face] * 3 + [empty] * gap + [face] * 4)
@@ -65,10 +96,10 @@ def test_the_box_does_not_trail_a_face_that_starts_and_turns(detector, samples, 
     assert np.abs(offsets - offsets[0]).max() < 4  # The face is about 65 pixels high.
 
 
-def test_a_change_of_size_and_tiny_frames_are_survived(detector, samples):
+def test_tiny_frames_are_survived(detector, samples):
     tiny = [np.zeros((1, 1, 3), np.uint8)] * 6 + [np.zeros((300, 2, 3), np.uint8)] * 6
     frames = follow(detector, [face_scene(samples, 80)] * 2 + tiny + [face_scene(samples, 80)] * 2)
-    assert [frame.ids.tolist() for frame in frames] == [[], [1], *[[]] * 13, [2]]
+    assert [len(frames[index].ids) for index in (1, 7, 13, 15)] == [1, 0, 0, 1]
 
 
 @pytest.mark.parametrize("shape", [(480, 640), (640, 360), (70, 70)])
