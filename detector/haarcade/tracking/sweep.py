@@ -25,8 +25,10 @@ CELLS_AN_OBJECT = 3
 # Every so many frames a part is searched whether or not it changed, with the detector's own
 # preset. Coprime with PERIOD, so that the parts take turns.
 REFRESH = 15
-# The rim of a known box stays, since a neighbour may overlap it.
-BLANK_INSET = 0.15
+# Corners, in a box's own widths and heights. Its rim stays, since a neighbour may overlap it.
+INSIDE = (0.15, 0.15), (0.85, 0.85)
+# Where a known person's own movements are. What keeps changing there is searched half as often.
+BODY = (-1.5, -0.4), (2.5, 6.0)
 
 _BLOCK = np.ones((2, 2), np.uint8)
 _NO_BOXES = np.empty((0, 4), np.float32)
@@ -58,6 +60,7 @@ class Sweep:
         if most >= 2 * least:
             self._parts.insert(0, Region(0, 0, width, height, 2 * least, detector.max_size))
         self._searched = [_cells(grey, part) for part in self._parts]
+        self._busy = [np.zeros_like(cells) for cells in self._searched]
         self._turn = 0
 
     def propose(
@@ -71,7 +74,7 @@ class Sweep:
         preset = QUICKER[self._detector.preset] if self._turn % REFRESH else None
         crop = pixels[top:bottom, left:right].copy()
         # An object goes through every stage, so finding a known one again is the dearest part.
-        _fill(crop, known, (left, top), (1, 1), 128)
+        _fill(crop, known, INSIDE, (left, top), (1, 1), 128)
         found = self._detector.detect(
             crop, preset=preset, min_size=min_size, max_size=max_size, threshold=threshold
         )
@@ -90,7 +93,14 @@ class Sweep:
         across = (part.right - part.left) / cells.shape[1]
         down = (part.bottom - part.top) / cells.shape[0]
         changed = (cv2.absdiff(cells, searched) > CHANGE).view(np.uint8)
-        _fill(changed, known, (part.left, part.top), (across, down), 0)
+        grid = (part.left, part.top), (across, down)
+        _fill(changed, known, INSIDE, *grid, 0)
+        if self._turn // PERIOD % 2:
+            changed &= ~self._busy[index]
+        else:
+            bodies = np.zeros_like(changed)
+            _fill(bodies, known, BODY, *grid, 1)
+            self._busy[index] = cv2.dilate(changed, None, iterations=2) & bodies
         # Specks and thin edges are no object.
         x, y, columns, rows = cv2.boundingRect(cv2.erode(changed, _BLOCK))
         if not columns:
@@ -121,17 +131,18 @@ def _cells(grey: Pixels, part: Region) -> Pixels:
 def _fill(
     image: Pixels,
     boxes: Sequence[Floats],
+    corners: Sequence[tuple[float, float]],
     origin: tuple[int, int],
     step: tuple[float, float],
     value: int,
 ) -> None:
-    """Paint the insides of boxes on an image whose pixels are `step` apart from `origin`."""
+    """Paint a part of each box on an image whose pixels are `step` apart from `origin`."""
     for x, y, width, height in (box.tolist() for box in boxes):
         first, last = (
             (
-                round((x - origin[0] + share * width) / step[0]),
-                round((y - origin[1] + share * height) / step[1]),
+                round((x - origin[0] + across * width) / step[0]),
+                round((y - origin[1] + down * height) / step[1]),
             )
-            for share in (BLANK_INSET, 1 - BLANK_INSET)
+            for across, down in corners
         )
         cv2.rectangle(image, first, last, (value,) * 3, cv2.FILLED)

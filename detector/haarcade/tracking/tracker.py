@@ -21,6 +21,7 @@ from haarcade.tracking.sweep import Sweep
 
 # In frames. Between looks, motion alone carries a track.
 LOOK_EVERY = 4
+LOOK_AT_SURE_EVERY = 8
 DRAWN_WHILE_MISSED = 3
 # Sightings that confirm a track. One of scenery sets the count back to its negative.
 SIGHTINGS = 2
@@ -185,7 +186,8 @@ class Tracker:
     def _needs_a_look(self, track: Track, standing: _Standing) -> bool:
         if standing.number:
             adrift = not standing.followed and self._is_fresh(standing)
-            return adrift or self.frame_count % LOOK_EVERY == 0
+            sure = self._is_fresh(standing) and track.latest.score >= self._level(odds.SURE)
+            return adrift or self.frame_count % (LOOK_AT_SURE_EVERY if sure else LOOK_EVERY) == 0
         # Scenery, and whatever stays faint, are left to the sweep.
         promising = track.latest.score >= self.threshold or track.hits <= SIGHTINGS
         return promising and track.misses == 0 and standing.sightings > -SIGHTINGS
