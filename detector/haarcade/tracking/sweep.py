@@ -30,7 +30,7 @@ INSIDE = (0.15, 0.15), (0.85, 0.85)
 # Where a known person's own movements are. What keeps changing there is searched half as often.
 BODY = (-1.5, -0.4), (2.5, 6.0)
 
-_BLOCK = np.ones((2, 2), np.uint8)
+_BLOCK, _AROUND = np.ones((2, 2), np.uint8), np.ones((5, 5), np.uint8)
 _NO_BOXES = np.empty((0, 4), np.float32)
 
 
@@ -100,7 +100,7 @@ class Sweep:
         else:
             bodies = np.zeros_like(changed)
             _fill(bodies, known, BODY, *grid, 1)
-            self._busy[index] = cv2.dilate(changed, None, iterations=2) & bodies
+            self._busy[index] = cv2.dilate(changed, _AROUND) & bodies
         # Specks and thin edges are no object.
         x, y, columns, rows = cv2.boundingRect(cv2.erode(changed, _BLOCK))
         if not columns:

@@ -122,3 +122,16 @@ def test_a_noisy_still_scene_is_searched_rarely_but_all_of_it(detector):
     sweep = Sweep(detector, first)
     regions = [region for grey in rest if (region := sweep.next_region(grey))]
     assert len(regions) == len(set(regions)) == PERIOD
+
+
+def test_a_known_persons_gestures_are_searched_half_as_often(detector):
+    def searches(known, start):
+        sweep = Sweep(detector, np.zeros((240, 320), np.uint8))
+        images = np.zeros((2 * PERIOD + 1, 240, 320), np.uint8)
+        for index in range(start, len(images)):
+            images[index, 200:230, 140:180] = 20 * (index + 1)
+        return sum(sweep.next_region(grey, known) is not None for grey in images[:-1])
+
+    head = [np.float32([140, 100, 40, 40])]
+    assert searches(head, 0) < searches([], 0)
+    assert searches(head, PERIOD) == searches([], PERIOD) > 0
