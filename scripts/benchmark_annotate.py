@@ -1,9 +1,10 @@
-"""Time `haarcade annotate` beside a two-process OpenCV script, and measure its memory.
+"""Time `haarcade annotate` beside two-process scripts on YuNet and OpenCV, and measure its memory.
 
     HAARCADE_DATA=... python scripts/benchmark_annotate.py [PART...]
 
-The parts are fddb, large, start, files and huge, and blur, which runs only when named.
-Everything runs as whole processes on the same two cores. Needs Linux and OpenCV 4.
+The parts are fddb, large and start; and files, huge, blur and opencv, which run only when named.
+Everything runs as whole processes on the same two cores. Needs Linux, ONNX Runtime, and
+`tools/yunet.py` beside the data folder; the last part needs OpenCV 4.
 """
 
 import argparse
@@ -20,30 +21,31 @@ from pathlib import Path
 from typing import NamedTuple
 
 PEER = """
-import csv, multiprocessing, sys
+import csv, functools, multiprocessing, sys
 from pathlib import Path
 import cv2
 
-source, output, min_size, copies = Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:])
+peer, source, output, tools = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4]
 cv2.setNumThreads(1)
-cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+if peer == "YuNet":
+    sys.path.append(tools)
+    import yunet
+
+@functools.cache
+def detector():
+    if peer == "YuNet":
+        return yunet.detector(threshold=0.7)
+    cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+    return lambda image: cascade.detectMultiScale(image, 1.1, minSize=(24, 24))
 
 def annotate(path):
-    image = cv2.imread(str(path))
-    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    boxes = cascade.detectMultiScale(grey, 1.1, minSize=(min_size, min_size))
-    if copies:
-        for x, y, width, height in boxes:
-            cv2.rectangle(image, (x, y), (x + width, y + height), (0, 255, 0), 2)
-        target = output / path.relative_to(source)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        cv2.imwrite(str(target), image)
-    return [[path, *box] for box in boxes]
+    return [[path, *box] for box in detector()(cv2.imread(str(path)))]
 
 output.mkdir()
+paths = sorted(source.rglob("*.jpg"))
 with multiprocessing.get_context("fork").Pool(2) as pool:
     with open(output / "detections.csv", "w", newline="") as file:
-        for rows in pool.imap_unordered(annotate, sorted(source.rglob("*.jpg"))):
+        for rows in pool.imap_unordered(annotate, paths, 1 + len(paths) // 100):
             csv.writer(file).writerows(rows)
 """
 LARGE_PHOTOS = 12
@@ -53,7 +55,11 @@ Row = tuple[str, str, str]
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, CPU {self.cpu_seconds:.2f} s"
 
 
 def run(*command: object) -> Cost:
@@ -63,7 +69,8 @@ def run(*command: object) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"failed: {command}")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6)
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - started, cpu_seconds, usage.ru_maxrss * 1024 / 1e6)
 
 
 def make_photos(source: Path, folder: Path, count: int, width: int, height: int) -> None:
@@ -82,9 +89,13 @@ def make_photos(source: Path, folder: Path, count: int, width: int, height: int)
 
 
 class Benchmark:
-    def __init__(self, scratch: Path, min_size: int, peer_copies: bool) -> None:
-        self.scratch, self.min_size, self.peer_copies = scratch, min_size, peer_copies
-        self.photos = Path(os.environ["HAARCADE_DATA"]) / "fddb-1-5" / "images"
+    def __init__(self, scratch: Path) -> None:
+        data = Path(os.environ["HAARCADE_DATA"]).resolve()
+        self.scratch, self.photos, self.tools = (
+            scratch,
+            data / "fddb-1-5/images",
+            data.parent / "tools",
+        )
         self.sample = Path(__file__).parents[1] / "data" / "astronaut.jpg"
 
     def fresh_output(self) -> Path:
@@ -93,11 +104,10 @@ class Benchmark:
 
     def ours(self, source: Path, *options: str) -> Cost:
         command = sys.executable, "-m", "haarcade", "annotate", source, "-o", self.fresh_output()
-        return run(*command, "--format", "csv", "--min-size", self.min_size, *options)
+        return run(*command, *options)
 
-    def peer(self, source: Path, copies: bool) -> Cost:
-        arguments = source, self.fresh_output(), self.min_size, int(copies)
-        return run(sys.executable, "-c", PEER, *arguments)
+    def peer(self, name: str, source: Path) -> Cost:
+        return run(sys.executable, "-c", PEER, name, source, self.fresh_output(), self.tools)
 
     def made(self, name: str, count: int, width: int, height: int) -> Path:
         # In another process, because a child's peak memory starts from its parent's.
@@ -107,15 +117,19 @@ class Benchmark:
             ).result()
         return self.scratch / name
 
+    def to_csv(self, title: str, source: Path, name: str, target: str) -> Row:
+        peer, ours = self.peer(name, source), self.ours(source, "--no-images")
+        figure = f"{peer.seconds / ours.seconds:.2f}× ({ours}; {name} {peer})"
+        return f"{title}, to CSV, speed over {name}", target, figure
+
     def throughput(self, title: str, source: Path) -> Iterator[Row]:
-        peer = self.peer(source, copies=False).seconds
-        ours = self.ours(source, "--no-images").seconds
-        yield f"{title}, to CSV", "≥ 10×", f"{peer / ours:.1f}× ({ours:.2f} s; OpenCV {peer:.1f} s)"
-        peer = self.peer(source, copies=True).seconds if self.peer_copies else peer
-        ours = self.ours(source).seconds
-        spared = "" if self.peer_copies else ", writing no copies"
-        figure = f"{peer / ours:.1f}× ({ours:.2f} s; OpenCV {peer:.1f} s{spared})"
-        yield f"{title}, with copies", "≥ 5×", figure
+        yield self.to_csv(title, source, "YuNet", "≥ 2×")
+        boxes, blur = self.ours(source), self.ours(source, "--style", "blur")
+        figure = f"{blur.seconds / boxes.seconds:.2f}× ({blur}; boxes {boxes})"
+        yield f"{title}, redaction's time over that of boxes", "≤ 2×", figure
+
+    def opencv(self) -> Iterator[Row]:
+        yield self.to_csv("FDDB photos", self.photos, "OpenCV", "≥ 10×")
 
     def fddb(self) -> Iterator[Row]:
         return self.throughput("FDDB photos", self.photos)
@@ -154,19 +168,13 @@ class Benchmark:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", default=["fddb", "large", "start", "files", "huge"])
-    parser.add_argument("--min-size", type=int, default=24)
-    parser.add_argument(
-        "--peer-copies",
-        action="store_true",
-        help="run OpenCV again with copies, instead of holding ours to its time without them",
-    )
+    parser.add_argument("parts", nargs="*", default=["fddb", "large", "start"])
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(Path(scratch), options.min_size, options.peer_copies)
-        benchmark.ours(benchmark.sample)  # Fills the cache of compiled code.
-        print(f"Faces from {options.min_size} px.\n\n| | target | measured |\n|---|---|---|")
+        benchmark = Benchmark(Path(scratch))
+        benchmark.ours(benchmark.sample, "--style", "blur")  # Fills the cache of compiled code.
+        print("| | target | measured |\n|---|---|---|")
         for name in options.parts:
             part: Callable[[], Iterator[Row]] = getattr(benchmark, name)
             for row in part():

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from haarcade.annotation.job import annotate
+    from haarcade.annotation.run import annotate
     from haarcade.detections import Detection, Detections
     from haarcade.detector import Detector
     from haarcade.drawing.covers import redact
@@ -44,7 +44,7 @@ _HOMES = {
     "Frame": "tracking.tracker",
     "HaarcadeError": "errors",
     "Tracker": "tracking.tracker",
-    "annotate": "annotation.job",
+    "annotate": "annotation.run",
     "crop": "drawing.crops",
     "draw": "drawing.outlines",
     "groupRectangles": "opencv.grouping",

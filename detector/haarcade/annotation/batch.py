@@ -1,122 +1,110 @@
-"""Seeing every source through: reusing a result or getting a new one, and putting it in place."""
+"""Seeing every file through: reusing a result or getting a new one, and putting it in place."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from haarcade.annotation.findings import Entry, Findings
-from haarcade.annotation.folder import PLAIN, REDACTED, OutputFolder
+from haarcade.annotation.findings import Entry
+from haarcade.annotation.outputs import Outputs
 from haarcade.annotation.pools import Pool, as_they_finish
-from haarcade.annotation.settings import Settings
-from haarcade.annotation.sources import Source, suffix_of
 from haarcade.annotation.summary import Summary
-from haarcade.annotation.tables import pictures_of
 from haarcade.annotation.task import Task
-from haarcade.annotation.worker import Outcome, cause_of, work
+from haarcade.annotation.worker import Outcome, attempt, failed, work
+from haarcade.detector import Detector
 from haarcade.errors import HaarcadeError
-from haarcade.labels import WRITTEN_FORMATS
 
-# Jobs held for each slot: enough that no worker waits while results are put in place.
+# Groups held for each slot: enough that no worker waits while results are put in place.
 QUEUE_DEPTH = 4
-# A round trip through a cluster's scheduler costs as much as several small photos.
-GROUP_FILES, GROUP_BYTES = 16, 4_000_000
+# Handing over a job costs as much as searching a small photo, so small files go in groups.
+GROUP_FILES, GROUP_BYTES = 16, 1_000_000
 
 
 @dataclass
 class Batch:
-    folder: OutputFolder
-    settings: Settings
-    formats: Sequence[str]
-    label: str
+    outputs: Outputs
+    model: Detector | str
     threads: int
     summary: Summary
     progress: Callable[[Summary], None]
+    given: Collection[int] = ()
+    """The entries whose boxes a label file gives, so that they need no search."""
+    corrected: Collection[int] = ()
+    """Those among them whose boxes it has changed."""
 
     def run(self, pool: Pool) -> None:
-        ledger = self.folder.ledger
-        for source in ledger.sources():
-            if not source.error:
-                ledger.claim_name(source, _copy_name(source))
         limit = QUEUE_DEPTH * pool.slots
-        size = 1 if pool.is_local else min(max(self.summary.files // limit, 1), GROUP_FILES)
-        groups = _grouped(self._outstanding(pool), size)
+        size = min(max(self.summary.files // limit, 1), GROUP_FILES)
+        videos: list[int] = []
+
+        def pooled() -> Iterator[Task]:
+            for entry in self.outputs.folder.ledger.entries():
+                if entry.is_video and pool.is_local:
+                    videos.append(entry.number)
+                elif task := self._task_for(entry, self.threads if pool.is_local else 1):
+                    yield task
+
         try:
-            for tasks, future in as_they_finish(pool.executor, work, groups, limit):
+            for tasks, future in as_they_finish(
+                pool.executor, work, _grouped(pooled(), size), limit
+            ):
                 for task, outcome in zip(tasks, _outcomes(tasks, future), strict=True):
                     self._accept(task, outcome)
+            # A video keeps all threads busy by itself, so each takes its turn.
+            for number in videos:
+                if video := self._task_for(self.outputs.folder.ledger.entry(number), self.threads):
+                    self._accept(video, attempt(video))
         finally:
-            self.folder.staging.stop_workers()
+            self.outputs.staging.stop_workers()
 
-    def _outstanding(self, pool: Pool) -> Iterator[Task]:
-        """Settle the sources that need no work, and yield a task for each of the others."""
-        folder, settings = self.folder, self.settings
-        threads = self.threads if pool.is_local else 1
-        neighbours = min(threads, self.summary.files)
-        for source in folder.ledger.sources():
-            if source.error:
-                self._fail(source, source.error)
-                continue
-            name, stem = folder.ledger.names_of(source)
-            task = Task(source, name, stem, settings, folder.staging, threads, neighbours)
-            findings = folder.ledger.recall(source, task.key)
-            if findings and (not settings.images or self._has_pictures(findings)):
-                self._accept(task, Outcome(findings), reused=True)
-            else:
-                yield task
-
-    def _has_pictures(self, findings: Findings) -> bool:
-        same_style = findings.style == self.settings.style
-        return same_style and all(map(self.folder.has, findings.pictures))
+    def _task_for(self, entry: Entry, threads: int) -> Task | None:
+        """Settle an entry that needs no work, or return the task that it needs."""
+        outputs, settings = self.outputs, self.outputs.settings
+        if entry.error:
+            self._fail(entry)
+            return None
+        searches = entry.search_key != settings.search_key and entry.number not in self.given
+        is_new = searches or entry.findings is None
+        draws = settings.images and (is_new or not outputs.has_pictures(entry))
+        model, neighbours = self.model if searches else None, min(threads, self.summary.files)
+        task = Task(entry, settings, outputs.staging, model, draws, threads, neighbours)
+        if is_new or draws or not outputs.has_preview(entry) or entry.number in self.corrected:
+            return task
+        self._accept(task, Outcome(entry), reused=True)
+        return None
 
     def _accept(self, task: Task, outcome: Outcome, reused: bool = False) -> None:
-        folder, source, findings = self.folder, task.source, outcome.findings
-        if findings is None:
-            self._fail(source, outcome.error)
-            return
+        entry = outcome.entry
         try:
-            if not reused:
-                if self.settings.images:
-                    folder.ledger.forget(source)  # It must not outlive the pictures it describes.
-                    kind = REDACTED if self.settings.redacts else PLAIN
-                    folder.publish(source.path, kind, outcome.staged)
-                folder.ledger.remember(source, task.key, findings)
-            for name in self.formats:
-                if (make := WRITTEN_FORMATS[name].sidecar) and not source.is_video:
-                    (photo,) = pictures_of(
-                        Entry(source, findings), self.label, task.name, task.stem
-                    )
-                    if sidecar := make(photo, [self.label]):
-                        folder.publish_bytes(source.path, name, *sidecar)
+            if not entry.error:
+                if not reused:
+                    self.outputs.put_pictures(entry, outcome.staged, task.draws)
+                self.outputs.put_labels(entry, entry.number in self.corrected)
         except (HaarcadeError, OSError) as error:
-            self._fail(source, cause_of(error, task))
+            self.outputs.folder.discard(outcome.staged)
+            entry = failed(task, error).entry
+        if entry.error:
+            self._fail(entry)
             return
         self.summary.reused += reused
         self.summary.annotated += not reused
+        self.outputs.folder.ledger.commit_if_due()
         self.progress(self.summary)
 
-    def _fail(self, source: Source, cause: str) -> None:
-        self.folder.ledger.fail(source, cause)
-        self.summary.failures.append(f"{source.path}: {cause}")
+    def _fail(self, entry: Entry) -> None:
+        self.outputs.folder.record_failure(entry)
+        self.summary.failures.append(f"{entry.path}: {entry.error}")
         self.progress(self.summary)
-
-
-def _copy_name(source: Source) -> str:
-    if source.is_video:
-        from haarcade.media.video_writer import CONTAINERS  # PyAV is slow to import.
-
-        if suffix_of(source.name) not in CONTAINERS:
-            return f"{source.name}.mkv"
-    return source.name
 
 
 def _grouped(tasks: Iterator[Task], size: int) -> Iterator[list[Task]]:
     """Group small files. A large one closes its group."""
-    group: list[Task] = []
+    group, weight = [], 0
     for task in tasks:
         group.append(task)
-        if len(group) == size or sum(member.source.size for member in group) > GROUP_BYTES:
+        weight += task.entry.size
+        if len(group) == size or weight > GROUP_BYTES:
             yield group
-            group = []
+            group, weight = [], 0
     if group:
         yield group
 
@@ -127,4 +115,4 @@ def _outcomes(tasks: Sequence[Task], future: Future[list[Outcome]]) -> list[Outc
     try:
         return future.result()
     except Exception as error:  # A cluster gives up on files that keep killing its workers.
-        return [Outcome(None, error=cause_of(error, task)) for task in tasks]
+        return [failed(task, error) for task in tasks]

@@ -1,43 +1,74 @@
-"""The record of a run's sources and results, on disk so that memory stays flat."""
+"""The record of a folder's files, results and corrections, on disk so that memory stays flat.
+
+It holds no path outside the folder but the run's roots, and a redaction's not even those. Every
+query is read to its end at once: an open cursor would keep the lock while a traceback lives.
+"""
 
 import json
 import os
 import sqlite3
+import time
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from itertools import count
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from haarcade.annotation.findings import Entry, Findings
-from haarcade.annotation.sources import Source, split_suffix
-from haarcade.errors import HaarcadeError
+from haarcade.annotation.findings import Annotation, Correction, Entry, Findings, Flag
+from haarcade.annotation.settings import Search, Settings, Style
+from haarcade.annotation.sources import Roots, path_of
+from haarcade.annotation.staging import digest_of
+from haarcade.checks import check_whole
+from haarcade.errors import HaarcadeError, UsageError
 
-VERSION = 1
+VERSION = 2
+# A killed run loses the results of at most this many seconds.
+COMMIT_SECONDS = 0.5
+ROWS_AT_ONCE = 256
 
-# Paths are blobs, because a file's name need not be valid text.
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
-BEGIN;
-PRAGMA user_version = {VERSION};
-CREATE TABLE IF NOT EXISTS sources
-    (path BLOB PRIMARY KEY, name BLOB, size, stamp, identity, error BLOB) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS sources_by_identity ON sources (identity);
-CREATE TABLE IF NOT EXISTS failures (path BLOB PRIMARY KEY, error BLOB) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS names
-    (path BLOB PRIMARY KEY, name BLOB, folded BLOB UNIQUE, stem BLOB, size) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS names_by_stem ON names (stem);
-CREATE TABLE IF NOT EXISTS results (path BLOB PRIMARY KEY, key, findings);
-CREATE TABLE IF NOT EXISTS written
-    (folded BLOB, digest, name BLOB, path BLOB, kind, PRIMARY KEY (folded, digest)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS written_by_path ON written (path, kind);
-DELETE FROM sources;
-DELETE FROM failures;
-COMMIT;
-"""
-_RESERVED_STEMS = (b"classes", b"review")  # The run has .txt files of these names.
+# Names are blobs, because a file's name need not be valid text.
+SCHEMA = (
+    "CREATE TABLE run (settings, roots)",
+    """CREATE TABLE files (
+        number INTEGER PRIMARY KEY,
+        place UNIQUE,        -- a digest of the original's path
+        listed,              -- whether it is among the latest run's inputs
+        stamp,
+        folded UNIQUE,       -- the copy's name, as `fold` gives it
+        folded_stem,
+        in_table DEFAULT 0,  -- whether the CSV table was written with it
+        corrected DEFAULT 0, risk DEFAULT 0, total DEFAULT 0,
+        name, copy DEFAULT '', short_stem, size, digest DEFAULT '', taken DEFAULT '',
+        revision DEFAULT 0, error DEFAULT '', search_key DEFAULT '', picture_key DEFAULT '',
+        results              -- JSON: the pictures, preview, flags, findings and correction
+    )""",
+    "CREATE INDEX files_by_name ON files (name)",
+    "CREATE INDEX files_by_stem ON files (folded_stem)",
+    """CREATE TABLE written (
+        folded, digest, name,
+        owner,               -- a number in `files`, or 0 for the whole run
+        kind,
+        basis,               -- what it was made from, for each kind to say
+        PRIMARY KEY (folded, digest)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX written_by_owner ON written (owner, kind)",
+    f"PRAGMA user_version = {VERSION}",
+)
+# A temporary table lies outside the output folder, so its paths never reach that.
+_INPUTS = (
+    "CREATE TEMP TABLE inputs "
+    "(path PRIMARY KEY, place, name, size, stamp, identity, error) WITHOUT ROWID"
+)
+_ENTRIES = (
+    "SELECT number, name, copy, short_stem, size, digest, taken, revision, error, search_key, "
+    "picture_key, results FROM files"
+)
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class DamagedLedgerError(Exception):
+    """SQLite read it, but it does not hold what was stored."""
 
 
 def fold(name: str) -> bytes:
@@ -45,105 +76,174 @@ def fold(name: str) -> bytes:
     return os.fsencode(unicodedata.normalize("NFD", name).casefold())
 
 
+def place_of(path: str) -> str:
+    return digest_of(os.fsencode(path))
+
+
 @contextmanager
 def open_ledger(path: Path) -> Iterator["Ledger"]:
-    """Yield the ledger, locked against other runs."""
+    """Yield the ledger, locked against other runs. It may be empty, or of an older version."""
     try:
         with closing(sqlite3.connect(path, timeout=0)) as database:
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
-            if database.execute("PRAGMA user_version").fetchone()[0] > VERSION:
-                raise HaarcadeError(f"{path}: written by a newer Haarcade")
-            database.executescript(_SCHEMA)
-            yield Ledger(database)
+            ledger = Ledger(database)
+            if ledger.version > VERSION:
+                raise HaarcadeError(f"{path}: written by a newer Haarcade; upgrade to open it")
+            database.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE; COMMIT"
+            )
+            database.execute(_INPUTS)
+            try:
+                yield ledger
+            except BaseException:
+                with suppress(sqlite3.Error):
+                    database.commit()
+                raise
             database.commit()
-    except sqlite3.Error as error:
-        busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-        cause = "another run is writing to this folder" if busy else error
-        raise HaarcadeError(f"{path}: {cause}") from error
+    except (sqlite3.Error, DamagedLedgerError) as error:
+        raise HaarcadeError(f"{path}: {_explain(error)}") from error
+
+
+def _explain(error: Exception) -> str:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith("SQLITE_BUSY"):
+        return "another run is writing to this folder; wait for it to end"
+    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
+        return f"{error}; check that the folder is writable and its disk has room"
+    return (
+        f"damaged ({error}); restore it from a backup, or delete it and run the same command "
+        "again, which keeps the folder's files but forgets the corrections saved in a review"
+    )
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, LookupError) as error:
+        raise DamagedLedgerError("a record cannot be read") from error
 
 
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
+        self.roots: Roots = {}
+        """Where the latest run's originals are."""
+        self._committed = time.monotonic()
+
+    @property
+    def version(self) -> int:
+        return int(self.one("PRAGMA user_version")[0])
+
+    def all(self, query: str, *values: object) -> list[Any]:
+        return self.database.execute(query, values).fetchall()
 
     def one(self, query: str, *values: object) -> Any:
-        return self.database.execute(query, values).fetchone()
+        return next(iter(self.all(query, *values)), None)
 
-    def plan(self, sources: Iterable[Source]) -> int:
-        """Take in this run's sources, and return how many there are, each counted once."""
-        self.database.executemany(
-            "INSERT OR IGNORE INTO sources VALUES (?, ?, ?, ?, ?, ?)",
-            (
-                (os.fsencode(path), os.fsencode(name), *facts, error and os.fsencode(error))
-                for path, name, *facts, error in sources
-            ),
-        )
-        return int(self.one("SELECT count(*) FROM sources")[0])
+    def commit(self) -> None:
+        self.database.commit()
+        self._committed = time.monotonic()
 
-    def sources(self) -> Iterator[Source]:
-        for row in self.database.execute("SELECT * FROM sources ORDER BY path"):
-            yield _source(*row)
+    def commit_if_due(self) -> None:
+        if time.monotonic() - self._committed > COMMIT_SECONDS:
+            self.commit()
 
     def is_input(self, identity: str) -> bool:
-        return self.one("SELECT 1 FROM sources WHERE identity = ?", identity) is not None
+        return self.one("SELECT 1 FROM inputs WHERE identity = ?", identity) is not None
 
-    def claim_name(self, source: Source, wanted: str) -> None:
-        """Give the source `wanted` or, where another has that in any letter case, `wanted~2`."""
-        path, (stem, suffix) = os.fsencode(source.path), split_suffix(wanted)
-        for attempt in count(1):
-            name = wanted if attempt == 1 else f"{stem}~{attempt}{suffix}"
-            holder, size = self.one(
-                "SELECT path, size FROM names WHERE folded = ?", fold(name)
-            ) or (path, 0)
-            if holder == path:
-                break
-            if size == source.size and not os.path.lexists(holder):  # The file has moved.
-                self.database.execute("UPDATE written SET path = ? WHERE path = ?", (path, holder))
-                break
-        row = path, os.fsencode(name), fold(name), fold(split_suffix(name)[0]), source.size
-        self.database.execute("INSERT OR REPLACE INTO names VALUES (?, ?, ?, ?, ?)", row)
+    def latest_run(self) -> tuple[Settings, Roots | str] | None:
+        if (row := self.one("SELECT settings, roots FROM run")) is None:
+            return None
+        with decoding():
+            values, roots = map(json.loads, row)
+            style = values.pop("style")
+            style["crop_size"] = style["crop_size"] and tuple(style["crop_size"])
+            search, images = Search(**values.pop("search")), values.pop("images")
+            names = {key: tuple(value) for key, value in values.items()}
+            return Settings(search, Style(**style), images, **names), roots
 
-    def names_of(self, source: Source) -> tuple[str, str]:
-        """Return the name of the source's copy, and the stem of its labels and crops.
+    def set_latest_run(self, settings: Settings, roots: Roots | str) -> None:
+        self.all("DELETE FROM run")
+        self.all("INSERT INTO run VALUES (?, ?)", _encode(asdict(settings)), _encode(roots))
 
-        Tools pair a label with an image by stem, so where stems clash neither gets the short one.
-        """
-        path = os.fsencode(source.path)
-        name, stem = self.one("SELECT name, stem FROM names WHERE path = ?", path)
-        rivals = "SELECT 1 FROM names WHERE (stem = ? OR folded = ?) AND path != ?"
-        clash = stem in _RESERVED_STEMS or self.one(rivals, stem, stem, path)
-        name = os.fsdecode(name)
-        return name, name if clash else split_suffix(name)[0]
+    def change_settings(self, settings: Settings) -> None:
+        self.all("UPDATE run SET settings = ?", _encode(asdict(settings)))
 
-    def recall(self, source: Source, key: str) -> Findings | None:
-        query = "SELECT findings FROM results WHERE path = ? AND key = ?"
-        row = self.one(query, os.fsencode(source.path), key)
-        return Findings(*json.loads(row[0])) if row else None
+    def erase_deleted(self) -> None:
+        """Write the file afresh, so that nothing that was deleted can be read from it."""
+        self.database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def remember(self, source: Source, key: str, findings: Findings) -> None:
-        row = os.fsencode(source.path), key, json.dumps(findings, separators=(",", ":"))
-        self.database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", row)
-        self.database.commit()
+    def select(self, clauses: str, *values: object) -> list[Entry]:
+        rows = self.all(f"{_ENTRIES} {clauses}", *values)
+        with decoding():
+            return [self._entry(*row) for row in rows]
 
-    def forget(self, source: Source) -> None:
-        self.database.execute("DELETE FROM results WHERE path = ?", (os.fsencode(source.path),))
+    def entry(self, number: int) -> Entry:
+        check_whole("a file's number", number, 1, 2**62)
+        for entry in self.select("WHERE number = ? AND listed", number):
+            return entry
+        raise UsageError(f"the latest run has no file with the number {number}")
 
-    def fail(self, source: Source, error: str) -> None:
-        row = os.fsencode(source.path), os.fsencode(error)
-        self.database.execute("INSERT OR REPLACE INTO failures VALUES (?, ?)", row)
+    def by_risk(self, start: int, count: int) -> list[Entry]:
+        order = "ORDER BY risk DESC, name"
+        numbers = f"SELECT number FROM files WHERE listed {order} LIMIT ? OFFSET ?"
+        return self.select(f"WHERE number IN ({numbers}) {order}", count, start)
 
-    def entries(self) -> Iterator[Entry]:
-        """Yield the outcome for each of this run's sources, in the order of their paths."""
-        for *columns, findings in self.database.execute(
-            "SELECT path, name, size, stamp, identity, failures.error, findings FROM sources "
-            "LEFT JOIN failures USING (path) LEFT JOIN results USING (path) ORDER BY sources.path"
-        ):
-            source = _source(*columns)
-            yield Entry(source, None if source.error else Findings(*json.loads(findings)))
+    def flagged(self) -> Iterator[Entry]:
+        """Yield the files that a person should look at, the riskiest first."""
+        query = "SELECT number FROM files WHERE listed AND risk > 0 AND NOT length(error)"
+        return (self.entry(number) for (number,) in self.all(f"{query} ORDER BY risk DESC, name"))
+
+    def entries(self, condition: str = "TRUE") -> Iterator[Entry]:
+        """Yield the latest run's files, in the order of their names."""
+        after = b""
+        clauses = f"WHERE listed AND {condition} AND name > ? ORDER BY name LIMIT {ROWS_AT_ONCE}"
+        while entries := self.select(clauses, after):
+            after = os.fsencode(entries[-1].name)
+            yield from entries
+
+    def store(self, entry: Entry) -> None:
+        """Keep all but its names."""
+        self.all(
+            "UPDATE files SET digest = ?, taken = ?, revision = ?, error = ?, search_key = ?, "
+            "picture_key = ?, corrected = ?, risk = ?, total = ?, results = ? WHERE number = ?",
+            entry.digest,
+            entry.taken,
+            entry.revision,
+            os.fsencode(entry.error),
+            entry.search_key,
+            entry.picture_key,
+            entry.correction is not None,
+            sum(flag.risk for flag in entry.flags),
+            len(entry.listed),
+            _encode([entry.pictures, entry.preview, entry.flags, entry.findings, entry.correction]),
+            entry.number,
+        )
+
+    def _entry(self, number: int, name: bytes, copy: bytes, short_stem: int, *rest: Any) -> Entry:
+        size, digest, taken, revision, error, search_key, picture_key, results = rest
+        text = os.fsdecode(name)
+        entry = Entry(number, path_of(text, self.roots), text, os.fsdecode(copy), bool(short_stem))
+        entry.size, entry.digest, entry.taken, entry.revision = size, digest, taken, revision
+        entry.error, entry.search_key, entry.picture_key = (
+            os.fsdecode(error),
+            search_key,
+            picture_key,
+        )
+        if results:
+            entry.pictures, entry.preview, flags, findings, correction = json.loads(results)
+            entry.flags = [Flag(*flag) for flag in flags]
+            if findings:
+                stored = Findings(*findings)
+                entry.findings = stored._replace(
+                    boxes=_boxes(stored.boxes), near_misses=_boxes(stored.near_misses)
+                )
+            if correction:
+                boxes, seen, original = correction
+                entry.correction = Correction(_boxes(boxes), _boxes(seen), original)
+        return entry
 
 
-def _source(
-    path: bytes, name: bytes, size: int, stamp: str, identity: str, error: bytes | None
-) -> Source:
-    cause = os.fsdecode(error) if error else None
-    return Source(os.fsdecode(path), os.fsdecode(name), size, stamp, identity, cause)
+def _boxes(rows: Sequence[Sequence[Any]]) -> list[Annotation]:
+    return list(map(Annotation._make, rows))

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from queue import SimpleQueue
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import NamedTuple, TypeVar
 
 from haarcade.errors import HaarcadeError, UsageError
@@ -27,16 +27,21 @@ def as_they_finish(
     """Yield each job with its finished future. At most `limit` jobs are held at a time."""
     running: dict[Future[Result], Job] = {}
     finished: SimpleQueue[Future[Result]] = SimpleQueue()
+
+    def take() -> tuple[Job, Future[Result]]:
+        while True:
+            with suppress(Empty):  # On Windows, Ctrl-C is noticed only between waits.
+                future = finished.get(timeout=0.1)
+                return running.pop(future), future
+
     for job in jobs:
         future = executor.submit(function, job)
         running[future] = job
         future.add_done_callback(finished.put)
         while len(running) >= limit or not finished.empty():
-            future = finished.get()
-            yield running.pop(future), future
+            yield take()
     while running:
-        future = finished.get()
-        yield running.pop(future), future
+        yield take()
 
 
 @contextmanager

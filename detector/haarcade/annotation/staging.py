@@ -28,20 +28,22 @@ def digest_of(content: bytes) -> str:
 
 def digest_of_file(path: Path) -> str:
     with path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        digest = hashlib.sha256()
+        while block := file.read(1 << 16):  # `file_digest` clears a buffer larger than most photos.
+            digest.update(block)
+        return digest.hexdigest()[:32]
 
 
 class Staging:
     """A run's scratch folder. A file in it tells workers, on any machine, that the run is on."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._sign = folder / f"running-{secrets.token_hex(8)}"
+    def __init__(self, state: Path) -> None:
+        self.folder = state / f"staging-{secrets.token_hex(8)}"
+        self._sign = self.folder / "running"
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        shutil.rmtree(self.folder, ignore_errors=True)  # What a killed run left.
-        self.folder.mkdir(exist_ok=True)
+        self.folder.mkdir()
         try:
             self._sign.touch()
             yield
@@ -65,6 +67,13 @@ class Staging:
         file = self.new_file()
         file.write_bytes(content)
         return Staged(name, file, digest_of(content))
+
+
+def clear_leftovers(state: Path, but: Staging) -> None:
+    """Remove what killed runs were writing."""
+    for folder in state.glob("staging*"):
+        if folder != but.folder:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def finished(name: str, file: Path) -> Staged:

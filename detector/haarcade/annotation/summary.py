@@ -21,8 +21,11 @@ class Summary:
     detections: int = 0
     without_detections: int = 0
     doubtful: int = 0
+    """Files that have detections and a flag."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know about the output folder."""
     review: list[str] = field(default_factory=list)
-    """The first few files without detections or with doubtful ones, each with the reason."""
+    """The riskiest few of the flagged files, each with its reasons."""
 
     @property
     def finished(self) -> int:

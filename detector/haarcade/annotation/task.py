@@ -1,42 +1,76 @@
-"""One file's work order, and the pictures that come of it."""
+"""One file's work order: how to search it, and how to draw what is found."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from haarcade.annotation.ledger import fold
+from haarcade.annotation.candidates import lowest_score
+from haarcade.annotation.findings import Annotation, Entry, to_boxes, to_detections
 from haarcade.annotation.settings import Settings
-from haarcade.annotation.sources import Source
-from haarcade.annotation.staging import Staged, Staging, digest_of, finished
+from haarcade.annotation.staging import Staged, Staging, finished
 from haarcade.arrays import Pixels
+from haarcade.detector import Detector
+from haarcade.drawing.crops import crop
+from haarcade.drawing.styles import apply_style
 from haarcade.media.copies import Encoding, save_picture, shrink
-
-PREVIEW_FOLDER = "index_files"
-PREVIEW_SIDE = 400
 
 
 class Task(NamedTuple):
-    source: Source
-    name: str
-    """Of the copy, in the output folder."""
-    stem: str
-    """Of the labels and crops."""
+    entry: Entry
     settings: Settings
     staging: Staging
-    threads: int
-    neighbours: int
+    model: Detector | str | None
+    """What to search with, by name on a cluster. With None the entry's own findings stand."""
+    draws: bool
+    """Whether the copy or the crops are wanted."""
+    threads: int = 1
+    neighbours: int = 1
     """How many files share those threads at once."""
 
-    @property
-    def key(self) -> str:
-        """A stored result stands for as long as this stays the same."""
-        search = self.settings.search_key(self.source.is_video)
-        return digest_of(ascii((search, self.source.stamp, self.name, self.stem)).encode())
+    def search(
+        self, pixels: Pixels, size: tuple[int, int], frame: int, threads: int, reduction: int = 1
+    ) -> list[Annotation]:
+        """Return what is found and the near misses, in a picture of that full size."""
+        search = self.settings.search
+        assert isinstance(self.model, Detector)
+        found = self.model.detect(
+            pixels,
+            rotate=search.rotate,
+            min_size=search.min_size / reduction,
+            max_size=search.max_size and search.max_size / reduction,
+            threshold=lowest_score(
+                search.threshold, search.heeds_crowds and not self.entry.is_video
+            ),
+            threads=threads,
+        )
+        return to_boxes(found.resized(size) if reduction > 1 else found, frame)
+
+    def crop(self, pixels: Pixels, box: Annotation) -> Pixels:
+        style = self.settings.style
+        found = to_detections([box], landmark_names=self.settings.landmark_names)
+        return crop(pixels, found, style.crop_size, share=style.face_share)[0]
 
     def stage_picture(self, name: str, pixels: Pixels, encoding: Encoding) -> Staged:
         file = self.staging.new_file()
         save_picture(pixels, file, encoding)
         return finished(name, file)
 
-    def stage_preview(self, pixels: Pixels) -> Staged:
-        key = digest_of(fold(self.name))
-        name = f"{PREVIEW_FOLDER}/{key[:2]}/{key[2:]}.jpg"
-        return self.stage_picture(name, shrink(pixels, PREVIEW_SIDE), Encoding("JPEG", {}))
+    def stage_preview(self, name: str, side: int, pixels: Pixels) -> Staged:
+        return self.stage_picture(name, shrink(pixels, side), Encoding("JPEG", {}))
+
+
+def paint(pixels: Pixels, boxes: Sequence[Annotation], settings: Settings) -> None:
+    """Draw or cover the boxes in place."""
+    style = settings.style
+    boxes = [box for box in boxes if not (settings.redacts and box.visible)]
+    for has_points in True, False:
+        if group := [box for box in boxes if bool(box.landmarks) == has_points]:
+            found = to_detections(group, settings.class_names, settings.landmark_names)
+            apply_style(
+                pixels, found, style.name if settings.redacts else "box", None, style.margin
+            )
+
+
+def chosen_for_crops(boxes: Sequence[Annotation], settings: Settings) -> Sequence[Annotation]:
+    if settings.style.largest and boxes:
+        return [max(boxes, key=lambda box: box.width * box.height)]
+    return boxes

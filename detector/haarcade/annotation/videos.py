@@ -1,101 +1,131 @@
 """Annotating one video: a pass to search it, and then, knowing what is to come, a pass to draw."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
-from haarcade.annotation.bridging import Sighting, bridge, follow
-from haarcade.annotation.findings import Findings, to_rows
-from haarcade.annotation.pools import as_they_finish
-from haarcade.annotation.search import search
+from haarcade.annotation.findings import (
+    Annotation,
+    Entry,
+    Findings,
+    by_frame,
+    by_track,
+    check_frames,
+)
+from haarcade.annotation.previews import preview_of, shown_frame
+from haarcade.annotation.settings import Settings
+from haarcade.annotation.shots import Shots, thumbnail
 from haarcade.annotation.sources import suffix_of
 from haarcade.annotation.staging import Staged, finished
-from haarcade.annotation.task import Task
+from haarcade.annotation.task import Task, chosen_for_crops, paint
+from haarcade.annotation.tracks import confirm, covers, number_tracks
 from haarcade.arrays import Pixels
-from haarcade.detections import Detection, Detections
 from haarcade.detector import Detector
-from haarcade.drawing.crops import crop
-from haarcade.drawing.styles import apply_style
-from haarcade.media.copies import Encoding
-from haarcade.media.screen import ShownFrame
+from haarcade.media.copies import plain_encoding
+from haarcade.media.formats import FORMAT_SUFFIXES, format_named
+from haarcade.media.scrubbing import Scrubber
 from haarcade.media.video import open_video
 from haarcade.media.video_writer import VideoWriter
+from haarcade.threads import map_threads
+
+# Frames are searched side by side: this many for each thread, or one each if they are large.
+FRAMES_A_THREAD, PIXELS_AT_ONCE = 8, 50_000_000
 
 
-def annotate_video(task: Task, detector: Detector) -> tuple[Findings, list[Staged]]:
-    settings = task.settings
-
-    def search_frame(frame: ShownFrame) -> Detections:
-        return search(task, detector, frame.pixels, settings.min_size, threads=1)
-
-    with (
-        open_video(Path(task.source.path), task.threads) as video,
-        ThreadPoolExecutor(task.threads) as pool,
-    ):
-        searches = as_they_finish(pool, search_frame, video.frames(colour=False), 2 * task.threads)
-        by_time = {frame.time: future.result() for frame, future in searches}
-    clock = sorted(by_time)
-    candidates, times = [by_time[time] for time in clock], [float(time) for time in clock]
-    found = [frame[frame.scores >= settings.threshold] for frame in candidates]
-    doubtful = any(settings.is_doubtful(score) for frame in candidates for score in frame.scores)
-    rows, rounded = [to_rows(frame) for frame in found], [round(time, 6) for time in times]
-    # A face that comes and goes was missed in between, whatever its scores.
-    doubtful = doubtful or len(set(map(len, found))) > 1
-    findings = Findings(*video.size, video.orientation, rows, rounded, doubtful)
-    if not settings.images:
-        return findings, []
-    if settings.style == "box":
-        return findings, _stage_copy(task, found)
-    rate = (len(times) - 1) / (times[-1] - times[0]) if len(times) > 1 else 1
-    tracks = follow(candidates, rate, settings.threshold)
-    if settings.redacts:
-        return findings, _stage_copy(task, bridge(tracks, times))
-    return findings, list(_stage_crops(task, tracks, found))
+def annotate_video(task: Task) -> list[Staged]:
+    """Fill in the task's entry, and return its pictures."""
+    entry, settings = task.entry, task.settings
+    if task.model or entry.findings is None:
+        entry.findings = _search(task)
+    check_frames(entry.boxes, entry.findings)
+    staged = []
+    if preview := preview_of(entry, settings):
+        pixels = read_frame(
+            entry.path, entry.findings.times[shown_frame(entry.findings)], task.threads
+        )
+        staged.append(task.stage_preview(*preview, pixels))
+    if task.draws and settings.style.name == "crop":
+        staged += _stage_crops(task)
+    elif task.draws:
+        staged.append(_stage_copy(task, drawn_boxes(entry, entry.findings, settings)))
+    return staged
 
 
-def _preview_frame(frames: Sequence[Detections]) -> int:
-    return max(range(len(frames)), key=lambda number: len(frames[number]))
+def drawn_boxes(
+    entry: Entry, findings: Findings, settings: Settings
+) -> Mapping[int, Sequence[Annotation]]:
+    return covers(entry.boxes, findings) if settings.redacts else by_frame(entry.listed)
 
 
-def _stage_copy(task: Task, frames: Sequence[Detections]) -> list[Staged]:
-    file, shown = task.staging.new_file(), _preview_frame(frames)
-    previews: list[Pixels] = []
-    with open_video(Path(task.source.path), task.threads) as video:
+def read_frames(path: str, colour: bool, threads: int = 0) -> Iterator[Pixels]:
+    with open_video(Path(path), threads) as video:
+        for frame in video.frames(colour=colour):
+            yield frame.pixels
+
+
+def read_frame(path: str, time: float, threads: int = 0) -> Pixels:
+    with closing(Scrubber(Path(path), threads=threads)) as video:
+        return video.frame_at(time).pixels
+
+
+def _search(task: Task) -> Findings:
+    times: list[float] = []
+    candidates: list[Annotation] = []
+    detector = task.model if isinstance(task.model, Detector) else None
+
+    def look(numbered: tuple[int, Pixels]) -> tuple[list[Annotation], Pixels]:
+        task.staging.check_running()
+        number, pixels = numbered
+        found = task.search(pixels, video.size, number, threads=1) if detector else []
+        return found, thumbnail(pixels)
+
+    with open_video(Path(task.entry.path), task.threads) as video:
+        shots, room = Shots(video.size), PIXELS_AT_ONCE // (video.size[0] * video.size[1])
+        at_once = max(min(FRAMES_A_THREAD * task.threads, room), task.threads)
+        frames = video.frames(colour=bool(detector and detector.uses_colour))
+        while group := list(islice(frames, at_once)):
+            numbered = list(enumerate((frame.pixels for frame in group), len(times)))
+            times += (round(float(frame.time), 6) for frame in group)
+            for found, small in map_threads(look, numbered, task.threads):
+                candidates += found
+                shots.add(small)
+    tracked = number_tracks(candidates, times, shots.cuts, shots.motion)
+    threshold = task.settings.search.threshold
+    boxes, near_misses = confirm(tracked, threshold)
+    findings = Findings(*video.size, video.orientation, "", boxes, near_misses, len(times), times)
+    return findings._replace(cuts=shots.cuts, motion=shots.motion, threshold=threshold)
+
+
+def _stage_copy(task: Task, boxes: Mapping[int, Sequence[Annotation]]) -> Staged:
+    entry, file = task.entry, task.staging.new_file()
+    with open_video(Path(entry.path), task.threads) as video:
         writer = VideoWriter(
-            file, video.size, video.rate, video, threads=task.threads, suffix=suffix_of(task.name)
+            file,
+            video.size,
+            video.rate,
+            video,
+            sound=task.settings.style.sound,
+            threads=task.threads,
+            suffix=suffix_of(entry.copy),
         )
         with closing(writer):
             decoded = video.frames(colour=True, on_sound=writer.copy_sound)
-            for number, ((pixels, time), found) in enumerate(zip(decoded, frames, strict=True)):
+            for number, (pixels, time) in enumerate(decoded):
                 task.staging.check_running()
-                apply_style(pixels, found, task.settings.style)
+                paint(pixels, boxes.get(number, ()), task.settings)
                 writer.write(pixels, time)
-                if number == shown:
-                    previews.append(pixels)
-    return [finished(task.name, file), *map(task.stage_preview, previews)]
+    return finished(entry.copy, file)
 
 
-def _stage_crops(
-    task: Task, tracks: Sequence[Sequence[Sighting]], frames: Sequence[Detections]
-) -> Iterator[Staged]:
-    """Yield each track's best sighting, then the preview."""
-    wanted: dict[int, list[tuple[str, Detection]]] = defaultdict(list)
-    for number, sightings in enumerate(tracks, 1):
-        best = max(sightings, key=lambda sighting: sighting.detection.score)
-        wanted[best.frame].append((f"{task.stem}-{number}.jpg", best.detection))
-    shown = _preview_frame(frames)
-    with open_video(Path(task.source.path), task.threads) as video:
-        for number, (pixels, _) in enumerate(video.frames(colour=True)):
-            task.staging.check_running()
-            for name, detection in wanted.pop(number, []):
-                encoding = Encoding("JPEG", {"quality": 95})
-                rows = (frames[number].boxes == detection.box).all(axis=1)
-                yield task.stage_picture(name, crop(pixels, frames[number][rows])[0], encoding)
-            if number == shown:
-                apply_style(pixels, frames[number], "box")
-                preview = task.stage_preview(pixels)
-            if number >= shown and not wanted:
-                yield preview
-                return
+def _stage_crops(task: Task) -> Iterator[Staged]:
+    """Yield each track's best sighting."""
+    entry, kind = task.entry, format_named(task.settings.style.crop_format or "jpg")
+    best = [max(track, key=lambda box: box.score) for track in by_track(entry.listed).values()]
+    wanted = by_frame(chosen_for_crops(best, task.settings))
+    frames = read_frames(entry.path, True, task.threads)
+    for number, pixels in enumerate(islice(frames, max(wanted, default=-1) + 1)):
+        task.staging.check_running()
+        for box in wanted.get(number, ()):
+            name = f"{entry.stem}-{box.track}{FORMAT_SUFFIXES[kind][0]}"
+            yield task.stage_picture(name, task.crop(pixels, box), plain_encoding(kind))

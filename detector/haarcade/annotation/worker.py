@@ -1,14 +1,16 @@
-"""What a thread, or a worker of a cluster, does with a batch of files."""
+"""What a thread, or a worker of a cluster, does with a group of files."""
 
 import errno
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
-from haarcade.annotation.findings import Findings
+from haarcade.annotation.findings import Entry
 from haarcade.annotation.photos import annotate_photo
-from haarcade.annotation.staging import RunEndedError, Staged
+from haarcade.annotation.staging import RunEndedError, Staged, digest_of_file
 from haarcade.annotation.task import Task
 from haarcade.detector import Detector
 from haarcade.engine import PresetName
@@ -18,47 +20,56 @@ _loading = threading.Lock()
 
 
 class Outcome(NamedTuple):
-    findings: Findings | None
+    entry: Entry
+    """With its new findings, or else its error."""
     staged: Sequence[Staged] = ()
-    error: str = ""
 
 
 def work(tasks: Sequence[Task]) -> list[Outcome]:
-    return [_attempt(task) for task in tasks]
+    return [attempt(task) for task in tasks]
 
 
-def cause_of(error: Exception, task: Task) -> str:
+def attempt(task: Task) -> Outcome:
+    search, entry, model = task.settings.search, replace(task.entry), task.model
+    task.staging.check_running()
+    if isinstance(model, str):
+        with _loading:
+            model = _detector(model, search.fingerprint, search.preset)
+    try:
+        if model or entry.findings is None:
+            entry.digest = _digest(entry.path)
+            entry.search_key = task.settings.search_key if model else ""
+            entry.revision += 1
+        if entry.is_video:
+            from haarcade.annotation.videos import annotate_video  # PyAV is slow to import.
+
+            return Outcome(entry, annotate_video(task._replace(entry=entry, model=model)))
+        return Outcome(entry, annotate_photo(task._replace(entry=entry, model=model)))
+    except Exception as error:  # Whatever a codec raises, the other files go on.
+        return failed(task, error)
+
+
+def failed(task: Task, error: Exception) -> Outcome:
     """Say why a file failed. Raise instead if every file after it would fail as well."""
     if isinstance(error, RunEndedError | ModelError):
         raise error
     if isinstance(error, HaarcadeError):
-        return str(error).removeprefix(f"{task.source.path}: ")
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        cause = str(error).removeprefix(f"{task.entry.path}: ")
+    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         folder = task.staging.folder.parents[1]
         raise RunEndedError(f"{folder}: {error.strerror}; make room and run again") from error
-    if isinstance(error, OSError) and error.strerror:
-        return f"cannot write the output for it: {error.strerror}"
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"
+    elif isinstance(error, OSError) and error.strerror:
+        cause = f"cannot write the output for it: {error.strerror}"
+    else:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    return Outcome(replace(task.entry, error=cause))
 
 
-def _attempt(task: Task) -> Outcome:
-    task.staging.check_running()
-    settings = task.settings
-    with _loading:
-        detector = _detector(settings.model, settings.fingerprint, settings.preset)
+def _digest(path: str) -> str:
     try:
-        if task.source.is_video:
-            from haarcade.annotation.videos import annotate_video  # PyAV is slow to import.
-
-            findings, staged = annotate_video(task, detector)
-        else:
-            findings, staged = annotate_photo(task, detector)
-    except Exception as error:  # Whatever a codec raises, the other files go on.
-        return Outcome(None, error=cause_of(error, task))
-    if settings.images:
-        names = tuple(file.name for file in staged)
-        findings = findings._replace(style=settings.style, pictures=names)
-    return Outcome(findings, staged)
+        return digest_of_file(Path(path))
+    except OSError as error:
+        raise HaarcadeError(str(error.strerror)) from error
 
 
 @lru_cache(maxsize=4)

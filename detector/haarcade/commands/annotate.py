@@ -17,6 +17,8 @@ from haarcade.commands import options
 if TYPE_CHECKING:
     from haarcade.annotation.summary import Summary
 
+_COPIES, _CROPS = "Copies", "Crops"
+
 
 def annotate(
     inputs: Annotated[
@@ -44,12 +46,66 @@ def annotate(
     no_images: Annotated[
         bool, typer.Option("--no-images", help="Write no copies or crops.")
     ] = False,
+    boxes: Annotated[
+        Path | None,
+        typer.Option(metavar="LABELS", help="Use the boxes in this label file or folder."),
+    ] = None,
+    margin: Annotated[
+        float | None,
+        typer.Option(
+            help="Grow each cover by this share of the face on every side.",
+            show_default="a little",
+            rich_help_panel=_COPIES,
+        ),
+    ] = None,
+    no_sound: Annotated[
+        bool,
+        typer.Option("--no-sound", help="Leave the sound out of videos.", rich_help_panel=_COPIES),
+    ] = False,
+    keep_credits: Annotated[
+        bool,
+        typer.Option(
+            "--keep-credits",
+            help="Keep the byline, copyright and caption.",
+            rich_help_panel=_COPIES,
+        ),
+    ] = False,
+    crop_size: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WxH",
+            help="Size of each crop.",
+            show_default="a square at the photo's scale",
+            rich_help_panel=_CROPS,
+        ),
+    ] = None,
+    face_share: Annotated[
+        float | None,
+        typer.Option(
+            help="Share of a crop's height that the face takes, up to 1.",
+            show_default="five eighths",
+            rich_help_panel=_CROPS,
+        ),
+    ] = None,
+    largest: Annotated[
+        bool,
+        typer.Option("--largest", help="Crop only a file's largest face.", rich_help_panel=_CROPS),
+    ] = False,
+    crop_format: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="jpg, png, webp or any other format that is read.",
+            show_default="the photo's own",
+            rich_help_panel=_CROPS,
+        ),
+    ] = None,
     rotate: Annotated[
         bool | None,
         typer.Option(
             "--rotate/--no-rotate",
             help="Also find sideways and tilted faces.",
-            show_default="only when redacting photos",
+            show_default="only when redacting",
         ),
     ] = None,
     cluster: Annotated[
@@ -58,27 +114,39 @@ def annotate(
     model: options.Model = "face",
     preset: options.Preset = "default",
     min_size: options.MinSize = None,
+    max_size: options.MaxSize = None,
     threshold: options.Threshold = None,
     threads: options.Threads = None,
 ) -> None:
     """Find faces in photos and videos; write marked or redacted copies, labels and a gallery."""
-    from haarcade.annotation import job
+    from haarcade.annotation import run
+    from haarcade.drawing.covers import MARGIN
+    from haarcade.drawing.crops import SHARE
     from haarcade.drawing.styles import REDACTING_STYLES
 
     # Pillow's remarks on odd metadata name no file, and a file that fails is reported anyway.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with _progress_display() as progress:
-        summary = job.annotate(
+        summary = run.annotate(
             inputs,
             output,
             formats=formats or "csv",
             style=style,
             images=not no_images,
+            boxes=boxes,
+            margin=MARGIN if margin is None else margin,
+            sound=not no_sound,
+            keep_credits=keep_credits,
+            crop_size=options.parse_size(crop_size, "--crop-size"),
+            face_share=SHARE if face_share is None else face_share,
+            largest=largest,
+            crop_format=crop_format,
             rotate=rotate,
             model=model,
             preset=preset,
             min_size=min_size,
+            max_size=max_size,
             threshold=threshold,
             threads=threads,
             cluster=cluster,
@@ -136,6 +204,8 @@ def _summary_lines(summary: Summary, redacted: bool) -> Iterator[str]:
         f"Detections: {summary.detections:,}. Files with none: {summary.without_detections:,}. "
         f"Doubtful files: {summary.doubtful:,}."
     )
+    for note in summary.notes:
+        yield f"{note}."
     if redacted:
         yield "The detector misses some faces: review every picture before you share it."
         if summary.review:

@@ -1,8 +1,13 @@
 import csv
 from collections import defaultdict
 
+import numpy as np
 import pytest
 from PIL import Image
+
+from haarcade import Detections, Detector
+from haarcade.detections import scale_odds
+from haarcade.media.images import read_image
 
 
 @pytest.fixture(scope="session")
@@ -10,6 +15,52 @@ def portrait(samples):
     """One face, about 70 pixels high, away from the middle of an oblong picture."""
     with Image.open(samples / "astronaut.jpg") as image:
         return image.resize((320, 320)).crop((48, 0, 304, 192))
+
+
+@pytest.fixture(autouse=True)
+def private(tmp_path_factory, monkeypatch):
+    """Stands in for the user's own state folder."""
+    folder = tmp_path_factory.mktemp("private")
+    monkeypatch.setattr("platformdirs.user_state_path", lambda *names, **options: folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def face(portrait):
+    """The portrait's box, as the bundled model finds it."""
+    return Detector().detect(portrait).boxes[0].astype(float)
+
+
+@pytest.fixture(scope="session")
+def is_masked(face):
+    """Whether the middle of a box is black, in a picture file or in pixels."""
+
+    def check(picture, box=face):
+        pixels = picture if isinstance(picture, np.ndarray) else read_image(picture)
+        x, y, width, height = (round(value) for value in box[:4])
+        return (
+            pixels[y + height // 5 : y + height * 4 // 5, x + width // 5 : x + width * 4 // 5].max()
+            < 40
+        )
+
+    return check
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """Have every search find rows of x, y, width, height and a multiple of the usual odds."""
+
+    def script(*rows):
+        def detect(self, image, threshold, **options):
+            table = np.float32(rows).reshape(-1, 5)
+            usual = self.engine.default_threshold(self.preset)
+            scores = np.float32([scale_odds(usual, odds) for odds in table[:, 4].tolist()])
+            found = Detections(table[:, :4], scores, labels=np.full(len(rows), "face"))
+            return found[scores >= threshold]
+
+        monkeypatch.setattr(Detector, "detect", detect)
+
+    return script
 
 
 @pytest.fixture

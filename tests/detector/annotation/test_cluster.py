@@ -8,6 +8,7 @@ from haarcade import annotate
 from haarcade.annotation import pools
 from haarcade.errors import HaarcadeError
 
+pytestmark = pytest.mark.slow
 distributed = pytest.importorskip("distributed")
 
 

@@ -6,10 +6,18 @@ import sys
 import time
 
 import pytest
+from PIL import Image
 
 from haarcade import annotate
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "haarcade", "annotate"]
+
+
+@pytest.fixture(autouse=True)
+def state_folder(private, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(private))
 
 
 def run(*arguments):
@@ -59,8 +67,18 @@ def test_a_stopped_run_leaves_whole_files_and_carries_on(library, tmp_path, out,
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode != 0
     assert contents(out).items() < whole.items()
-    assert how == signal.SIGKILL or not (out / ".haarcade/staging").exists()
+    assert how == signal.SIGKILL or not list(out.glob(".haarcade/staging*"))
     summary = annotate(photos, out, formats="csv,yolo", min_size=48)
     assert summary.reused >= 4
     assert contents(out) == whole
     assert [path.name for path in (out / ".haarcade").iterdir()] == ["ledger.sqlite"]
+
+
+def test_crop_options_and_given_boxes_reach_the_run(library, tmp_path, out):
+    photos, labels = library("blank.png"), tmp_path / "boxes.csv"
+    labels.write_text("image,x,y,width,height\nblank.png,5,5,10,10\nblank.png,30,9,20,20\n")
+    options = "--style crop --crop-size 30x40 --face-share 0.8 --largest --crop-format webp"
+    assert run(photos, "-o", out, "--boxes", labels, *options.split()).returncode == 0
+    (crop,) = out.glob("blank*")
+    with Image.open(crop) as image:
+        assert (image.format, image.size) == ("WEBP", (30, 40))

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from haarcade import annotate
 from haarcade.errors import HaarcadeError, UsageError
@@ -195,14 +195,14 @@ def test_a_stop_just_after_a_file_lands_is_recovered(library, out, contents, mon
         replace(self, target)
         raise KeyboardInterrupt
 
-    annotate(photos, out, style="mask", rotate=False)
-    masked = contents(out)
+    annotate(photos, out, max_size=30)
+    unmarked = contents(out)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Path, "replace", replace_and_stop)
         annotate(photos, out)
-    assert (out / "1.jpg").read_bytes() != masked["1.jpg"]
-    assert not annotate(photos, out, style="mask", rotate=False).failures
-    assert contents(out) == masked
+    assert (out / "1.jpg").read_bytes() != unmarked["1.jpg"]
+    assert not annotate(photos, out, max_size=30).failures
+    assert contents(out) == unmarked
 
 
 def test_two_runs_cannot_share_a_folder(library, out):
@@ -224,3 +224,98 @@ def test_a_newer_ledger_is_refused(library, out):
         database.execute("PRAGMA user_version = 99")
     with pytest.raises(HaarcadeError, match="newer"):
         annotate(photos, out)
+
+
+def test_a_second_card_leaves_the_first_ones_copy(library, out, portrait):
+    first = library("1.bmp", root="first")
+    annotate(first, out)
+    copy = (out / "1.bmp").read_bytes()
+    second = library("1.bmp", root="second")
+    portrait.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(second / "1.bmp")
+    os.utime(second / "1.bmp", ns=((first / "1.bmp").stat().st_mtime_ns,) * 2)
+    shutil.rmtree(first)
+    assert not annotate(second, out).failures
+    assert (out / "1.bmp").read_bytes() == copy != (out / "1~2.bmp").read_bytes()
+
+
+def test_cards_in_one_reader_are_told_apart_by_the_cameras_date(tmp_path, out, portrait):
+    def insert(date, quality):
+        exif = Image.Exif()
+        exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: date}
+        portrait.save(tmp_path / "1.jpg", exif=exif, quality=quality)
+        assert not annotate(tmp_path / "1.jpg", out).failures
+        return sorted(path.name for path in out.glob("*.jpg"))
+
+    assert insert("2020:01:01 10:00:00", 90) == ["1.jpg"]
+    assert insert("2020:01:01 10:00:00", 80) == ["1.jpg"]
+    first = (out / "1.jpg").read_bytes()
+    assert insert("2020:01:02 10:00:00", 70) == ["1.jpg", "1~2.jpg"]
+    assert insert("2020:01:01 10:00:00", 80) == ["1.jpg", "1~2.jpg"]
+    assert (out / "1.jpg").read_bytes() == first
+
+
+def test_a_crop_does_not_replace_another_photos_copy(library, out):
+    annotate(library("a-1.jpg", root="monday"), out)
+    copy = (out / "a-1.jpg").read_bytes()
+    assert "another file" in annotate(library("a.jpg"), out, style="crop").failures[0]
+    assert (out / "a-1.jpg").read_bytes() == copy
+
+
+def test_a_corrected_label_keeps_its_photo_when_a_namesake_comes(library, out):
+    photos = library("a.jpg")
+    annotate(photos, out, formats="yolo")
+    (out / "a.txt").write_text("corrected")
+    assert not annotate(library("a.png"), out, formats="yolo", min_size=40).failures
+    assert (out / "a.txt").read_text() == "corrected"
+    listing = (out / "originals.csv").read_text()
+    assert f"./a.txt,{photos / 'a.jpg'}" in listing
+    assert f"./a.png.txt,{photos / 'a.png'}" in listing
+
+
+def test_an_edited_table_is_kept_and_stops_nothing(library, out, read_boxes):
+    photos, table = library("1.jpg"), out / "detections.csv"
+    annotate(photos, out)
+    table.write_text("edited")
+    assert "--boxes" in annotate(photos, out).notes[0]
+    assert table.read_text() == "edited"
+    (note,) = annotate(library("2.jpg"), out).notes
+    assert Path(note.rpartition(" ")[2]).read_text() == "edited"
+    assert len(read_boxes(out)) == 2
+
+
+@pytest.mark.parametrize("moment", [1, 3])
+def test_an_interruption_frees_the_folder_while_its_traceback_lives(library, out, moment):
+    photos = library(*(f"blank{number}.png" for number in range(40)))
+
+    def interrupt(summary):
+        if summary.finished == moment:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as kept_by_a_notebook:
+        annotate(photos, out, progress=interrupt, threads=1)
+    assert annotate(photos, out).reused == moment
+    assert kept_by_a_notebook.tb
+
+
+def test_system_folders_are_passed_over(library, out):
+    photos = library("blank.png", "@eaDir/blank.png", "$RECYCLE.BIN/blank.png")
+    assert annotate(photos, out).files == 1
+
+
+@pytest.mark.parametrize("damage", ["words", "cut", "record", "table"])
+def test_a_damaged_ledger_has_a_remedy_that_works(library, out, contents, damage):
+    photos, ledger = library("1.jpg"), out / ".haarcade/ledger.sqlite"
+    annotate(photos, out, formats="csv,yolo")
+    whole = contents(out)
+    if damage in ("words", "cut"):
+        ledger.write_bytes(b"words" * 100 if damage == "words" else ledger.read_bytes()[:5000])
+    else:
+        with closing(sqlite3.connect(ledger)) as database, database:
+            wrong = {"record": "UPDATE files SET results = '[1'", "table": "DROP TABLE written"}
+            database.execute(wrong[damage])
+    with pytest.raises(HaarcadeError, match=r"damaged.*delete it"):
+        annotate(photos, out, formats="csv,yolo")
+    ledger.unlink()
+    summary = annotate(photos, out, formats="csv,yolo")
+    assert (summary.failures, summary.notes) == ([], [])
+    assert contents(out) == whole

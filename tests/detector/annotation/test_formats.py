@@ -13,6 +13,10 @@ from haarcade import Detector, annotate
 from haarcade.errors import UsageError
 
 ALL = "csv,jsonl,coco,yolo,voc,xmp"
+RATED = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description rdf:about="" xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4"/>
+</rdf:RDF></x:xmpmeta>"""
 
 
 def test_every_format_holds_the_detectors_box_and_the_empty_photo(library, out, read_boxes):
@@ -98,6 +102,26 @@ def test_xmp_regions_are_centres_in_the_stored_image(turned, out, read_boxes):
         assert (region["Type"], region["Area"]["Unit"]) == ("Face", "normalized")
 
 
+def test_a_sidecar_beside_the_photo_is_added_to_once(library):
+    photos = library("a.jpg", "blank.jpg")
+    sidecar = photos / "a.jpg.xmp"
+    sidecar.write_text(RATED)
+    assert not annotate(photos, photos, formats="xmp", images=False).failures
+    assert all(word in sidecar.read_text() for word in ("Rating", "RegionList"))
+    assert not (photos / "blank.jpg.xmp").exists()
+    sidecar.write_text(RATED)  # The user has removed the region.
+    annotate(photos, photos, formats="xmp", images=False)
+    assert sidecar.read_text() == RATED
+
+
+def test_only_a_redaction_leaves_the_originals_sidecar_out(library, tmp_path):
+    photos = library("a.jpg")
+    (photos / "a.xmp").write_text(RATED)
+    for style in "box", "blur":
+        assert not annotate(photos, tmp_path / style, formats="xmp", style=style).failures
+        assert ("Rating" in (tmp_path / style / "a.jpg.xmp").read_text()) == (style == "box")
+
+
 def test_names_stay_text(library, out, read_boxes):
     names = ["=1+1.jpg", "a;=2.jpg", '<b>&",\n.jpg', "bell\a.jpg", os.fsdecode(b"\xff.jpg")]
     photos = library(*names)
@@ -111,7 +135,20 @@ def test_names_stay_text(library, out, read_boxes):
     assert listed == {*names[:3], "bell\ufffd.jpg", "\ufffd.jpg"}
 
 
-@pytest.mark.parametrize("options", [{"formats": "csv,xls"}, {"style": "smudge"}, {"threads": 0}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"formats": "csv,xls"},
+        {"formats": 3},
+        {"style": "smudge"},
+        {"threads": 0},
+        {"boxes": 3},
+        {"largest": True},
+        {"style": "crop", "crop_size": "big"},
+        {"style": "crop", "crop_format": "doc"},
+        {"style": "blur", "margin": -1},
+    ],
+)
 def test_wrong_options_write_nothing(library, out, options):
     with pytest.raises(UsageError):
         annotate(library("blank.jpg"), out, **options)

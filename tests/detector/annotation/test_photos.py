@@ -1,20 +1,23 @@
+import csv
+import json
+import shutil
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from haarcade import Detections, Detector, annotate
-from haarcade.annotation.settings import scale_odds
-from haarcade.errors import UsageError
+from haarcade.annotation.corrections import AnnotatedFolder
+from haarcade.annotation.tuning import TUNING
+from haarcade.detections import scale_odds
+from haarcade.engine import Description
 from haarcade.media.images import read_image
+from haarcade.models import BUNDLED
 
 
 def centre(box):
     return np.array(box[:2]) + np.array(box[2:]) / 2
-
-
-@pytest.fixture(scope="module")
-def face(portrait):
-    return Detector().detect(portrait).boxes[0].astype(float)
 
 
 @pytest.mark.parametrize("degrees", [0, 50, 90, 180, 235, 270])
@@ -63,7 +66,7 @@ def test_a_reduced_decode_reports_full_size_boxes(
     shapes, detect = [], Detector.detect
 
     def spy(self, image, **options):
-        shapes.append(image.shape)
+        shapes.append(image.shape[:2])
         return detect(self, image, **options)
 
     monkeypatch.setattr(Detector, "detect", spy)
@@ -84,41 +87,126 @@ def test_crops_hold_their_faces(library, out, face):
     assert centre(box) == pytest.approx([side / 2] * 2, abs=side / 8)
 
 
+def test_crops_take_a_size_a_share_a_format_and_the_largest_face(tmp_path, out, portrait, face):
+    photo = Image.new("RGB", (768, 384), "grey")
+    photo.paste(portrait)
+    photo.paste(portrait.resize((512, 384)), (256, 0))
+    photo.save(tmp_path / "a.png")
+    annotate(tmp_path / "a.png", out, style="crop", largest=True)
+    (largest,) = out.glob("a-*")
+    assert read_image(largest).shape[0] > 2.5 * face[3]
+    options = {"crop_size": (150, 200), "face_share": 0.4, "crop_format": "JPG"}
+    annotate(tmp_path / "a.png", out, style="crop", **options)
+    assert sorted(path.name for path in out.glob("a-*"))[:2] == ["a-1.jpg", "a-2.jpg"]
+    assert not largest.exists()
+    with Image.open(out / "a-1.jpg") as image:
+        assert (image.format, image.size) == ("JPEG", (150, 200))
+        assert Detector().detect(image).boxes[0, 3] == pytest.approx(80, rel=0.2)
+
+
+def test_max_size_leaves_out_larger_faces(library, out, face):
+    assert annotate(library("1.png"), out, images=False, max_size=face[3] / 2).detections == 0
+    assert annotate(library("1.png"), out, images=False, max_size=face[3] * 2).detections == 1
+
+
+def test_every_page_of_a_tiff_is_searched_and_covered(tmp_path, out, portrait, is_masked):
+    Image.new("RGB", (64, 48), "grey").save(
+        tmp_path / "a.tif", append_images=[portrait.copy()], save_all=True
+    )
+    assert annotate(tmp_path / "a.tif", out, style="mask", formats="jsonl").detections
+    first, second = map(json.loads, (out / "detections.jsonl").read_text().splitlines())
+    assert (first["width"], first["detections"]) == (64, [])
+    assert (second["width"], second["frame"]) == (256, 1)
+    with Image.open(out / "a.tif") as copy:
+        copy.seek(1)
+        assert is_masked(np.asarray(copy))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["blur", "pixelate", "mask"])
 def test_redaction_leaves_no_face_in_any_picture(library, out, portrait, style):
-    photos = library("1.jpg", "2.png", "blank.jpg")
+    photos = library("1.jpg", "2.png", "blank.jpg", "4.tif")
     portrait.rotate(90, expand=True).save(photos / "sideways.png")
-    portrait.save(photos / "3.gif", save_all=True, append_images=[portrait.rotate(5)])
+    portrait.copy().save(photos / "3.gif", save_all=True, append_images=[portrait.rotate(5)])
     annotate(photos, out, style="crop")
-    annotate(photos, out, images=False)
+    assert annotate(photos, out, images=False).detections >= 4
     summary = annotate(photos, out, style=style)
-    left = annotate(out, out.with_name("check"), images=False, rotate=True, threshold=0.95)
-    assert (left.files, left.detections) == (8, 0)  # Five copies and three previews.
-    assert annotate(photos, out.with_name("control"), threshold=0.95, images=False).detections
+    strict = scale_odds(Detector().threshold, 10)
+    left = annotate(out, out.with_name("check"), images=False, rotate=True, threshold=strict)
+    assert (left.files, left.detections) == (6, 0)
+    assert annotate(photos, out.with_name("control"), threshold=strict, images=False).detections
     assert "blank.jpg: nothing found" in summary.review
     assert "3.gif: only the first frame" in (out / "review.txt").read_text()
-    assert str(photos) not in (out / "index.html").read_text()
 
 
-def test_redaction_searches_thoroughly_and_hides_a_doubtful_face(library, out, monkeypatch):
-    usual, presets = Detector(preset="thorough").threshold, set()
-    box, score = np.float32([[20, 10, 20, 20]]), np.float32([scale_odds(usual, 1 / 2)])
-
-    def spy(self, image, **options):
-        presets.add(self.preset)
-        return Detections(box, score)
-
-    monkeypatch.setattr(Detector, "detect", spy)
-    summary = annotate(library("blank.png"), out, style="mask", preset="fast", rotate=False)
-    assert presets == {"thorough"}
-    assert summary.review == ["blank.png: doubtful"]
-    assert not read_image(out / "blank.png")[10:30, 20:40].any()
+def test_redaction_hides_a_face_under_the_usual_threshold(library, out, scripted, is_masked):
+    scripted([20, 10, 20, 20, (1 + TUNING.odds) / 2])
+    assert annotate(library("blank.png"), out, images=False).detections == 0
+    annotate(library("blank.png"), out, style="mask", preset="fast")
+    assert AnnotatedFolder(out).settings.search.preset == TUNING.preset
+    assert is_masked(out / "blank.png", (20, 10, 20, 20))
 
 
-def test_redaction_refuses_a_folder_that_would_keep_a_plain_picture(library, out, contents):
-    photos = library("1.jpg", "2.jpg")
-    annotate(photos, out)
-    before = contents(out)
-    with pytest.raises(UsageError, match=r"2\.jpg is an unredacted picture"):
-        annotate(photos / "1.jpg", out, style="blur")
-    assert contents(out) == before
+def test_a_faint_face_is_covered_only_among_its_like(library, out, scripted, is_masked):
+    faint, sure = 0.3 * TUNING.odds, [[x, 170, 14, 14, 100] for x in range(0, 240, 30)]
+    small, large = (5, 5, 12, 12), (90, 10, 130, 130)
+    scripted([*small, faint], [*large, faint])
+    assert annotate(library("1.png"), out.with_name("alone"), style="mask").detections == 0
+    scripted(*sure, [*small, faint], [*large, faint])
+    annotate(library("1.png"), out, style="mask")
+    assert is_masked(out / "1.png", small)
+    assert not is_masked(out / "1.png", large)
+
+
+def test_the_margin_widens_covers(library, out, scripted):
+    scripted([26, 18, 10, 10, 100])
+
+    def covered(**options):
+        annotate(library("blank.png"), out, style="mask", **options)
+        return (read_image(out / "blank.png") == 0).mean()
+
+    assert covered(margin=0) < covered() < covered(margin=0.5)
+
+
+def test_credits_are_kept_on_request(tmp_path, out, portrait):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Artist] = "The photographer"
+    portrait.save(tmp_path / "a.jpg", exif=exif)
+    for wanted in False, True:
+        annotate(tmp_path / "a.jpg", out, style="blur", keep_credits=wanted)
+        assert (b"The photographer" in (out / "a.jpg").read_bytes()) == wanted
+
+
+def test_a_flag_says_where_and_why_and_a_sure_photo_gets_none(library, out, scripted):
+    sure, photos = [100, 40, 60, 60, 100], library("1.png")
+    scripted(sure)
+    assert annotate(photos, out, style="mask").review == []
+    faint = [[x, 150, 20, 20, 0.9 * TUNING.odds] for x in range(0, 250, 25)]
+    scripted(sure, *faint)
+    summary = annotate(photos, out.with_name("again"), style="mask")
+    assert summary.doubtful == 1
+    assert summary.review[0].startswith(
+        "1.png: bottom left (x 10, y 160): a possible face, scoring"
+    )
+
+
+def test_names_come_from_the_model_and_not_from_its_file(library, tmp_path, out, monkeypatch):
+    model = shutil.copy(BUNDLED["face"], tmp_path / "surface_crack.npz")
+    names = Description(("pawn", "<king>"), ("top", "foot"))
+    found = Detections(
+        np.float32([[5, 5, 20, 30]]),
+        np.float32([1]),
+        np.float32([[[9, 6], [9, 33]]]),
+        np.array(["<king>"]),
+    )
+    engine = SimpleNamespace(
+        description=names, default_threshold=lambda preset: 0.5, find=lambda *_: found
+    )
+    monkeypatch.setattr("haarcade.detector.open_engine", lambda *arguments: engine)
+    annotate(library("blank.png"), out, model=model, formats="csv,yolo,voc")
+    (row,) = csv.DictReader((out / "detections.csv").read_text().splitlines())
+    assert (row["label"], row["foot_y"]) == ("<king>", "33.0")
+    assert (out / "classes.txt").read_text().split() == ["pawn", "<king>"]
+    assert (out / "blank.txt").read_text().startswith("1 ")
+    assert "&lt;king&gt;" in (out / "blank.xml").read_text()
+    assert "\\u003cking>" in (out / "index.html").read_text()

@@ -1,13 +1,16 @@
 import csv
 import json
+import threading
 
 import av
+import cv2
 import numpy as np
 import pytest
 
 from clips import make_clip, packets
-from haarcade import Detections, Detector, annotate
-from haarcade.annotation.bridging import bridge, follow
+from haarcade import Detector, annotate
+from haarcade.annotation.corrections import AnnotatedFolder
+from haarcade.annotation.findings import Annotation
 from haarcade.media.video import open_video
 
 
@@ -64,31 +67,96 @@ def test_a_video_gives_a_crop_for_each_track(tmp_path, out, picture):
     assert sorted(path.name for path in out.glob("a*")) == ["a-1.jpg", "a-2.jpg"]
 
 
-def sightings(count, boxes, score=0.9):
-    """Frames at 10 a second, with a 40-pixel face at the given x in some."""
-    return [
-        Detections(
-            np.array([[boxes[n], 50, 40, 40]] if n in boxes else [], np.float32).reshape(-1, 4),
-            np.full(int(n in boxes), score, np.float32),
-        )
-        for n in range(count)
-    ]
+def test_tables_number_the_tracks(tmp_path, out, picture):
+    make_clip(tmp_path / "a.mp4", [np.hstack([picture, picture])] * 3)
+    annotate(tmp_path / "a.mp4", out, images=False)
+    with (out / "detections.csv").open() as file:
+        sides = {(row["track"], float(row["x"]) > 256) for row in csv.DictReader(file)}
+    assert sides in ({("1", False), ("2", True)}, {("1", True), ("2", False)})
 
 
-def covers(found, x):
-    left, top, width, height = found.boxes.T
-    return any((left <= x + 1) & (left + width >= x + 39) & (top <= 51) & (top + height >= 89))
+def test_redaction_covers_a_sideways_face(tmp_path, out, picture, face, is_masked):
+    make_clip(tmp_path / "a.mp4", [np.rot90(picture)] * 2)
+    annotate(tmp_path / "a.mp4", out, style="mask")
+    assert all(is_masked(np.rot90(frame, -1)) for frame in frames_of(out / "a.mp4"))
 
 
-def test_a_moving_face_is_covered_before_between_and_after_its_sightings():
-    frames = sightings(70, {n: 2.0 * n for n in [20, 21, 22, 35, 36, 37]})
-    covered = bridge(follow(frames, rate=10, threshold=0.5), np.arange(70) / 10)
-    assert all(covers(covered[n], 2.0 * n) for n in range(11, 47))
-    assert not any(map(len, covered[:9] + covered[49:]))
+def test_sound_can_be_dropped(tmp_path, out, picture):
+    make_clip(tmp_path / "a.mp4", [picture] * 2, sound=True)
+    annotate(tmp_path / "a.mp4", out, style="mask")
+    assert packets(out / "a.mp4", "audio")
+    annotate(tmp_path / "a.mp4", out, style="mask", sound=False)
+    assert not packets(out / "a.mp4", "audio")
 
 
-def test_weak_candidates_count_only_on_a_track_that_is_once_sure():
-    frames = sightings(60, dict.fromkeys(range(60), 10.0), score=0.3)
-    assert follow(frames, rate=10, threshold=0.5) == []
-    frames[59] = sightings(1, {0: 10.0})[0]
-    assert covers(bridge(follow(frames, rate=10, threshold=0.5), np.arange(60) / 10)[0], 10)
+def texture(seed, width=256):
+    noise = np.random.default_rng(seed).integers(60, 255, (12, width // 16, 3), np.uint8)
+    return cv2.resize(noise, (width, 192), interpolation=cv2.INTER_CUBIC).clip(60)
+
+
+def test_no_cover_crosses_a_cut(tmp_path, out, picture, is_masked):
+    make_clip(tmp_path / "a.mp4", [texture(0)] * 2 + [picture] * 3 + [texture(1)] * 2)
+    annotate(tmp_path / "a.mp4", out, style="mask")
+    assert list(map(is_masked, frames_of(out / "a.mp4"))) == [0, 0, 1, 1, 1, 0, 0]
+
+
+def test_a_cover_follows_a_pan_while_its_face_goes_unseen(tmp_path, out, is_masked):
+    scene, shifts = texture(2, 512), [0, 0, 0, *range(10, 80, 10), *range(60, -10, -10)]
+    make_clip(tmp_path / "a.mp4", [scene[:, shift : shift + 256] for shift in shifts])
+    rows = "".join(f"a.mp4,150,80,30,30,{frame}\n" for frame in (0, 1, len(shifts) - 1))
+    (tmp_path / "boxes.csv").write_text(f"image,x,y,width,height,frame\n{rows}")
+    annotate(tmp_path / "a.mp4", out, style="mask", boxes=tmp_path / "boxes.csv")
+    for frame, shift in zip(frames_of(out / "a.mp4"), shifts, strict=True):
+        assert is_masked(frame, (150 - shift, 80, 30, 30))
+
+
+@pytest.mark.slow
+def test_tracks_are_kept_deleted_and_added(tmp_path, out, picture, face, is_masked):
+    scene = np.hstack([picture, texture(3)])
+    make_clip(tmp_path / "a.mp4", [scene[:, 3 * n : 3 * n + 400] for n in range(20)])
+    annotate(tmp_path / "a.mp4", out, style="mask")
+    folder = AnnotatedFolder(out)
+    (entry,) = folder.by_risk()
+    track = max(entry.boxes, key=lambda box: box.score).track
+    entry = folder.keep_track(entry.number, entry.revision, track)
+    assert not is_masked(frames_of(out / "a.mp4")[0])
+    entry = folder.keep_track(entry.number, entry.revision, track, False, rewrite=False)
+    assert is_masked(folder.pixels(entry.number, styled=True))
+    entry = folder.delete_track(entry.number, entry.revision, track)
+    drawn = Annotation(300, 80, 40, 40, "face", frame=10)
+    entry = folder.add_track(entry.number, entry.revision, drawn)
+    added = [box for box in entry.boxes if box.track == entry.boxes[-1].track]
+    assert [box.x for box in added] == pytest.approx([330 - 3 * n for n in range(20)], abs=3)
+    annotate(tmp_path / "a.mp4", out, style="mask", min_size=30)
+    frames = frames_of(out / "a.mp4")
+    assert not is_masked(frames[0])
+    assert all(is_masked(frames[n], (330 - 3 * n, 80, 40, 40)) for n in range(20))
+
+
+@pytest.mark.slow
+def test_a_videos_own_table_changes_nothing_and_a_deleted_track_goes(
+    tmp_path, out, picture, is_masked
+):
+    make_clip(tmp_path / "a.mp4", [picture] * 3)
+    table = out / "detections.csv"
+    annotate(tmp_path / "a.mp4", out, style="mask")
+    assert annotate(tmp_path / "a.mp4", out, style="mask", boxes=table).reused == 1
+    table.write_text(table.read_text().splitlines()[0])
+    annotate(tmp_path / "a.mp4", out, style="mask", boxes=table)
+    assert not any(map(is_masked, frames_of(out / "a.mp4")))
+
+
+@pytest.mark.slow
+def test_videos_share_one_pool(tmp_path, out, picture, monkeypatch):
+    for number in range(4):
+        make_clip(tmp_path / f"{number}.mp4", [picture] * 8)
+    counts, detect = set(), Detector.detect
+
+    def spy(self, image, **options):
+        counts.add(threading.active_count())
+        return detect(self, image, **options)
+
+    monkeypatch.setattr(Detector, "detect", spy)
+    before = threading.active_count()
+    annotate(list(tmp_path.glob("*.mp4")), out, images=False, threads=4)
+    assert max(counts) <= before + 4
