@@ -1,5 +1,6 @@
 """Opening a video file, standard input, a network stream or a snapshot address through PyAV."""
 
+import gc
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -126,6 +127,7 @@ class Snapshots:
     def read(self) -> tuple[Pixels, float] | None:
         time.sleep(max(0.0, self._due - time.monotonic()))
         self._due = time.monotonic() + 1 / self.rate
+        gc.collect(1)  # PyAV's filters are reference cycles, which hold pictures and threads.
         with closing(self._fetched.pop() if self._fetched else _open_address(self._url)) as video:
             return video.read()
 

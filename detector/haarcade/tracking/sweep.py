@@ -100,7 +100,7 @@ class Sweep:
         else:
             bodies = np.zeros_like(changed)
             _fill(bodies, known, BODY, *grid, 1)
-            self._busy[index] = cv2.dilate(changed, _AROUND) & bodies
+            self._busy[index] = np.asarray(cv2.dilate(changed, _AROUND), np.uint8) & bodies
         # Specks and thin edges are no object.
         x, y, columns, rows = cv2.boundingRect(cv2.erode(changed, _BLOCK))
         if not columns:
