@@ -13,7 +13,7 @@ from PIL import Image
 
 from haarcade import Detector
 from haarcade_training import compare, evaluate, train
-from haarcade_training.datasets import read_backgrounds, read_set
+from haarcade_training.datasets import DatasetError, read_backgrounds, read_set
 from make_tutorial_scenes import draw_sign, write_scenes
 
 PROGRAM = [sys.executable, "-c", "from haarcade.commands.main import main; main()"]
@@ -133,6 +133,39 @@ def test_evaluating_side_by_side_and_saving_false_alarms(trained, data, tmp_path
     assert row.split()[-2:] == expected
     assert len(ElementTree.parse(tmp_path / "curves.svg").findall("{*}polyline")) == 2
     assert f"Saved {len(read_backgrounds(tmp_path / 'hard')):,} false alarms" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def published(data):
+    """Three parts, with the signs on the left and on the right as two classes."""
+    for seed, (part, count) in enumerate({"train": 30, "valid": 8, "test": 9}.items(), 10):
+        write_scenes(folder := data / "published" / part, count, seed=seed)
+        header, *rows = (folder / "boxes.csv").read_text().splitlines()
+        sides = ["left" if float(row.split(",")[1] or 0) < 150 else "right" for row in rows]
+        lines = [f"{header},label", *map(",".join, zip(rows, sides, strict=True))]
+        (folder / "boxes.csv").write_text("\n".join(lines))
+    return data / "published"
+
+
+def test_a_published_set_with_classes(published, tmp_path):
+    model = tmp_path / "m.xml"
+    command = ["train", published, "-o", model, *flags(model.name)]
+    for labels in ([], ["--label=left", "--label=right"]):
+        refused = haarcade(*command, *labels)
+        assert refused.returncode == 1 and "choose one with --label: left (" in refused.stderr
+
+    said = haarcade(*command, "--label=sign=left,right").stderr
+    assert said.startswith("Read as CSV") and "in the test images" in said
+    result = train(published, output=model, label=["sign=left,right"], **QUICK[model.name])
+    assert {finding.photo.name[:5] for finding in result.evaluation.findings} == {"valid"}
+    assert {finding.photo.name[:5] for finding in result.test.findings} == {"test/"}
+
+    with pytest.raises(DatasetError, match="choose its class with --label: left, right"):
+        evaluate(published, model)
+    whole = evaluate(published, model, label="sign=*")
+    assert whole.objects == result.test.objects and whole.recall.max() > 0.8
+    small = haarcade("evaluate", published, "--model", model, "--label=sign=*", "--max-size=24")
+    assert "the test part" in small.stderr and "Raise --max-size" in small.stdout
 
 
 def test_only_our_own_report_is_replaced(trained, data, tmp_path):

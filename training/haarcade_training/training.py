@@ -7,7 +7,7 @@ from typing import Any
 
 from haarcade.checks import check_number, require
 from haarcade.errors import UsageError
-from haarcade.labels.problems import Problems
+from haarcade_training.datasets.classes import LabelChoice
 from haarcade_training.datasets.preparation import digest_pixels, prepare
 from haarcade_training.datasets.reading import PathLike
 from haarcade_training.datasets.synthesis import MAX_ANGLES, Angles
@@ -23,8 +23,9 @@ def train(
     backgrounds: PathLike | Iterable[PathLike] = (),
     output: PathLike = "model.npz",
     *,
-    label: str | None = None,
+    label: LabelChoice = None,
     images: PathLike | None = None,
+    crops: bool = False,
     max_angles: Angles = MAX_ANGLES,
     threads: int | None = None,
     restart: bool = False,
@@ -40,26 +41,17 @@ def train(
     An interrupted call carries on where it stopped when it is repeated. `progress` is called with
     each Status, from any thread; an exception that it raises interrupts the training.
     """
+    source = as_path("positives", positives)
     trainer = _choose_trainer(as_path("output", output), settings)
     require("max_angles", max_angles, len(as_list(max_angles)) == 3, "three angles in radians")
     for angle in max_angles:
         check_number("each of max_angles", angle, 0, 3.15)
     with Progress(quiet, progress) as shown:
         job = TrainingJob(trainer, output, threads, restart, shown)
-        shown.show("Reading labels")
-        problems = Problems()
-        parts = load_data(
-            as_path("positives", positives),
-            backgrounds,
-            label,
-            images,
-            problems,
-            settings.get("window"),
-        )
+        window = settings.get("window")
+        parts, problems = load_data(source, backgrounds, label, images, crops, shown, window)
         digests = digest_pixels(parts.photos, problems, job.threads, shown.show)
         problems.raise_any()
-        for note in problems.notes:
-            shown.say(note)
         shown.show("Splitting the data")
         seed = settings.get("seed", 0)
         return job.run(*prepare(parts, digests, seed, max_angles, shown.say), parts.test, digests)

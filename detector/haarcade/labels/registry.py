@@ -3,6 +3,7 @@
 from haarcade.labels import (
     coco,
     cvat,
+    fddb,
     imglab,
     jsonl,
     label_studio,
@@ -18,6 +19,7 @@ FORMATS = {
     "csv": table.FORMAT,
     "jsonl": jsonl.FORMAT,
     "coco": coco.FORMAT,
+    "fddb": fddb.FORMAT,  # Before YOLO, whose rows its own can pass for.
     "yolo": yolo.FORMAT,
     "voc": voc.FORMAT,
     "xmp": xmp.FORMAT,

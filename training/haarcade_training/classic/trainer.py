@@ -19,8 +19,7 @@ from haarcade_training.classic.positives import cut_positives
 from haarcade_training.classic.responses import passes
 from haarcade_training.classic.selection import choose_on
 from haarcade_training.classic.stage import train_stage
-from haarcade_training.datasets.photo import Photo
-from haarcade_training.evaluation.scoring import classes_among
+from haarcade_training.datasets.photo import Photo, count_classes
 from haarcade_training.rounds import Rectangle, Round, Snapshot, Status
 from haarcade_training.settings import check_shared
 
@@ -90,8 +89,8 @@ class ClassicTrainer:
         objects = sum(photo.object_count for photo in training)
         if not objects:
             raise HaarcadeError("there is no object to train on")
-        if len(classes := classes_among(training)) > 1:
-            listing = ", ".join(f"{name} ({count:,})" for name, count in classes.items())
+        if len(classes := count_classes(training)) > 1:
+            listing = ", ".join(f"{name} ({count:,})" for name, count in sorted(classes.items()))
             raise DatasetError(
                 f"a classic cascade finds one class, so choose one with --label: {listing}. "
                 "A native model (-o NAME.npz) learns them all"

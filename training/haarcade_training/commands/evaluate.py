@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from haarcade.commands.options import MaxSize, MinSize, Preset, Threads, Threshold
-from haarcade_training.commands.options import Backgrounds, Images, Label
+from haarcade_training.commands.options import Backgrounds, Crops, Images, Label
 
 
 def evaluate(
@@ -38,6 +38,7 @@ def evaluate(
     ] = None,
     label: Label = None,
     images: Images = None,
+    crops: Crops = False,
     preset: Preset = "default",
     min_size: MinSize = None,
     max_size: MaxSize = None,
@@ -55,6 +56,7 @@ def evaluate(
         backgrounds=backgrounds or (),
         label=label,
         images=images,
+        crops=crops,
         preset=preset,
         min_size=min_size,
         max_size=max_size,

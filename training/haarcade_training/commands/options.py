@@ -10,12 +10,23 @@ PANEL = "Data"
 Backgrounds = Annotated[
     list[Path] | None,
     typer.Argument(
-        help="Folders or lists (bg.txt) of images that do not show the object.", show_default=False
+        help="Folders, lists (bg.txt) or videos that do not show the object.", show_default=False
     ),
 ]
 Label = Annotated[
-    str | None,
-    typer.Option("--label", help="The class to use, if there are several.", rich_help_panel=PANEL),
+    list[str] | None,
+    typer.Option(
+        "--label",
+        help="A class to use, or NAME=a,b to pool several. May be repeated.",
+        show_default="every class",
+        rich_help_panel=PANEL,
+    ),
+]
+Crops = Annotated[
+    bool,
+    typer.Option(
+        "--crops", help="Take each image as one object, however it looks.", rich_help_panel=PANEL
+    ),
 ]
 Images = Annotated[
     Path | None,

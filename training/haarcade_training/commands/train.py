@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from haarcade.commands.options import Threads, parse_size
-from haarcade_training.commands.options import PANEL, Backgrounds, Images, Label
+from haarcade_training.commands.options import PANEL, Backgrounds, Crops, Images, Label
 
 _ANY, _NATIVE, _CLASSIC = "Training", "Native models", "Classic cascades (-o NAME.xml)"
 _FROM_DATA = "from the data"
@@ -21,8 +21,8 @@ def train(
     positives: Annotated[
         Path,
         typer.Argument(
-            help="Crops; photos with boxes (CSV, COCO, YOLO, VOC, info.dat); a .vec file; "
-            "a folder with pos/ and neg/; or one picture."
+            help="Photos with boxes, in any usual format or published layout; crops; a .vec file; "
+            "or one picture."
         ),
     ],
     output: Annotated[
@@ -35,6 +35,7 @@ def train(
     ] = False,
     label: Label = None,
     images: Images = None,
+    crops: Crops = False,
     max_angles: Annotated[
         tuple[float, float, float] | None,
         _setting(
@@ -122,6 +123,7 @@ def train(
         output,
         label=label,
         images=images,
+        crops=crops,
         threads=threads,
         restart=restart,
         **{name: value for name, value in settings.items() if value is not None},

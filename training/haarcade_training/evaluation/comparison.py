@@ -11,14 +11,15 @@ from haarcade.checks import check_number, check_whole, require
 from haarcade.detector import Detector
 from haarcade.engine import PresetName
 from haarcade.errors import ModelError, UsageError
-from haarcade.labels.problems import DatasetError, Problems
+from haarcade.labels.problems import DatasetError
 from haarcade.threads import thread_count
-from haarcade_training.datasets.photo import Photo
+from haarcade_training.datasets.classes import LabelChoice
+from haarcade_training.datasets.photo import Photo, count_classes
 from haarcade_training.datasets.reading import PathLike
 from haarcade_training.evaluation.false_alarms import save_false_alarms
 from haarcade_training.evaluation.matching import LEAST_OVERLAP
 from haarcade_training.evaluation.scanning import scan
-from haarcade_training.evaluation.scoring import Evaluation, classes_among
+from haarcade_training.evaluation.scoring import Evaluation
 from haarcade_training.loading import load_data
 from haarcade_training.outputs import try_output
 from haarcade_training.progress import Progress, counted
@@ -38,8 +39,9 @@ def compare(
     models: Sequence[PathLike],
     *,
     backgrounds: PathLike | Iterable[PathLike] = (),
-    label: str | None = None,
+    label: LabelChoice = None,
     images: PathLike | None = None,
+    crops: bool = False,
     preset: PresetName = "default",
     min_size: float | None = None,
     max_size: float | None = None,
@@ -51,7 +53,7 @@ def compare(
     threads: int | None = None,
     quiet: bool = False,
 ) -> list[Evaluation]:
-    """Score each model on a labelled set, in any form that `train` reads.
+    """Score each model on a labelled set, in any form that `train` reads, or on its test part.
 
     `output` gets the curves as .svg, or a whole report as .html, with recall at the false-alarm
     counts in `at`. `false_alarms` is a folder for their pictures, to serve as backgrounds.
@@ -72,12 +74,12 @@ def compare(
         for name, model in _named(as_list(models)).items()
     }
     with Progress(quiet) as progress:
-        progress.show("Reading labels")
-        problems = Problems()
-        _, photos = load_data(labelled, backgrounds, label, images, problems).for_evaluation()
+        parts, problems = load_data(labelled, backgrounds, label, images, crops, progress)
         problems.raise_any()
-        for note in problems.notes:
-            progress.say(note)
+        part, photos = parts.for_evaluation()
+        title = f"the {part} part of {labelled}" if part else str(labelled)
+        if part:
+            progress.say(f"Scoring {title}.")
         photos = _for_models(photos, detectors, progress.say)
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
@@ -85,7 +87,7 @@ def compare(
         evaluations = scan(photos, detectors, threads, overlap, progress.show, bool(label))
         progress.show("Writing the results")
         if output is not None:
-            write_evaluation_report(output, str(labelled), evaluations, at)
+            write_evaluation_report(output, title, evaluations, at)
         if folder:
             saved = {name for each in evaluations for name in save_false_alarms(each, folder)}
             progress.say(
@@ -110,7 +112,7 @@ def _for_models(
     photos: list[Photo], detectors: Mapping[str, Detector], say: Callable[[str], None]
 ) -> list[Photo]:
     """Of several classes, make background of those that no model is meant to find."""
-    labelled = {name.casefold(): name for name in classes_among(photos)}
+    labelled = {name.casefold(): name for name in sorted(count_classes(photos))}
     if len(labelled) < 2:
         return photos
     for model, detector in detectors.items():

@@ -1,7 +1,7 @@
 """From matched detections to a curve and its figures."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.detections import Detections
-from haarcade_training.datasets.photo import Photo
+from haarcade_training.datasets.photo import Photo, count_classes
 from haarcade_training.evaluation.matching import (
     FALSE_ALARM,
     HIT,
@@ -161,7 +161,7 @@ def score(
     `only_labelled_classes`, left out.
     """
     known = {name for _, found in results for name in found.class_names or found.labels.tolist()}
-    labelled = classes_among(photo for photo, _ in results)
+    labelled = sorted(count_classes([photo for photo, _ in results]))
     spelling = {name.casefold(): name for name in labelled}
     by_class = any(name.casefold() in spelling for name in known)
 
@@ -175,18 +175,12 @@ def score(
             found = replace(found, labels=np.array(names, str))
             matches = match(boxes, found.scores, photo, least_overlap, found.labels)
             if only_labelled_classes:
-                matches.outcomes[~np.isin(found.labels, list(labelled))] = IGNORED
+                matches.outcomes[~np.isin(found.labels, labelled)] = IGNORED
         if photo.is_crop:  # Nothing in a crop is known to be background.
             matches.outcomes[matches.outcomes == FALSE_ALARM] = IGNORED
         findings.append(Finding(photo, found, matches, located))
     whole = _evaluation(model, default_threshold, findings)
     return replace(whole, class_names=tuple(labelled)) if by_class and len(labelled) > 1 else whole
-
-
-def classes_among(photos: Iterable[Photo]) -> dict[str, int]:
-    """Count the objects of each named class, in alphabetical order."""
-    named = (photo.labels[~photo.ignored].tolist() for photo in photos if photo.labels is not None)
-    return dict(sorted(Counter(name for names in named for name in names).items()))
 
 
 def _evaluation(
