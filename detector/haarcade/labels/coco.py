@@ -22,7 +22,7 @@ from haarcade.labels.problems import Problems
 from haarcade.labels.records import NO_POINTS, Box, LabelSet, Picture, named_points
 
 # Whichever of the lists comes first, and however long it is.
-_SIGN = re.compile(r'\s*\{.*"(file_name|image_id|supercategory|annotations)"\s*:', re.DOTALL)
+_SIGN = re.compile(r'(?!\s*\[).*"(file_name|image_id|supercategory|annotations)"\s*:', re.DOTALL)
 
 
 def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list[Picture]:
@@ -64,7 +64,7 @@ def _box(record: dict[str, Any], category: dict[str, Any], category_id: str, whe
     points = named_points(pairs, list(map(str, names)) if isinstance(names, list) else ())
     return Box(
         *(x, y, width, height),
-        label=str(category.get("name") or category_id),
+        label=str(category.get("name") or category_id).strip(),
         score=optional_number(record.get("score"), "score"),
         points=points if all(values[2::3]) else NO_POINTS,
         ignored=flag(record.get("iscrowd"), "iscrowd") or flag(record.get("ignore"), "ignore"),

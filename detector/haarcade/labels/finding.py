@@ -78,8 +78,9 @@ class ImageFinder:
         near = label_file.parent
         if video:
             tails = [tidy.split("/", start)[-1] for start in range(tidy.count("/") + 1)]
-            found = _existing([self._images], tails[1:]) if self._images else None
-            return found or _existing([near], [name, *tails]) or os.path.normpath(near / tidy)
+            folders = [self._images] if self._images else []
+            folders += [] if self._annotate_output(near) else [near]  # It holds the copies.
+            return _existing(folders, [name, *tails]) or os.path.normpath(near / name)
         if self._images:
             found = self._match(tidy, label_file)
         else:
@@ -99,6 +100,12 @@ class ImageFinder:
         if output and not self._images:
             return self._originals(output).get(path)
         return self._match(path.removeprefix(f"{self.root}{os.sep}").rpartition(".")[0], label_file)
+
+    def is_paired(self, label_file: Path) -> bool:
+        try:
+            return self.paired_with(label_file) is not None
+        except ValueError:  # With several, which its reader reports.
+            return True
 
     @cached_property
     def _index(self) -> tuple[dict[Key, list[str]], dict[Key, list[str]]]:

@@ -20,7 +20,7 @@ class Format:
     recognises: Callable[[str], object]
     """Whether a file that starts with this text is one. Damage is for `read` to report."""
     read: Callable[[Sequence[Path], ImageFinder, Problems], Iterable[Picture]]
-    """Given one file or, if `file_per_picture`, all that have one of the suffixes."""
+    """Given one file or, if `file_per_picture`, all of them."""
     file_per_picture: bool = False
     tables: Mapping[str, TableWriter] = field(default_factory=dict)
     """The files that cover a whole set, by name."""

@@ -52,7 +52,7 @@ def _box(record: dict[str, Any], point_names: Sequence[str], where: str) -> Box:
     x, y, width, height = numbers(record.get("box"), 4, "box")
     return Box(
         *(x, y, width, height),
-        label=str(record.get("label") or ""),
+        label=str(record.get("label") or "").strip(),
         score=optional_number(record.get("score"), "score"),
         track=optional_integer(record.get("track"), "track"),
         points=named_points(number_pairs(record.get("landmarks") or [], "landmarks"), point_names),

@@ -9,7 +9,7 @@ from typing import Any
 
 from haarcade.labels.finding import ImageFinder
 from haarcade.labels.format import Format
-from haarcade.labels.parsing import number_pairs, read_json, read_start, records, stated_size
+from haarcade.labels.parsing import number_pairs, read_json, records, stated_size
 from haarcade.labels.problems import Problems
 from haarcade.labels.records import Box, Picture
 from haarcade.labels.shapes import LoosePoint, Point, around, attach
@@ -22,13 +22,12 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
     pictures = []
     for file in files:
         with problems.at(file):
-            image = finder.paired_with(file)
-            if not image and not _SIGN.search(read_start(file)):
-                continue
             document = read_json(file)
             boxes = _boxes(records(document, "shapes"), str(file))
             size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
-            image = image or finder.find(str(document.get("imagePath") or ""), file)
+            image = finder.paired_with(file) or finder.find(
+                str(document.get("imagePath") or ""), file
+            )
             pictures.append(Picture(image, size, boxes, where=str(file)))
     return pictures
 

@@ -26,7 +26,8 @@ def read_label_bytes(path: Path) -> bytes:
 def read_start(path: Path) -> str:
     """Return enough of a file to tell its format by, even if it is damaged or not UTF-8."""
     with open_regular(path) as file:
-        return file.read(_START_BYTES).decode("utf-8-sig", "replace").replace("\0", "")
+        text = file.read(_START_BYTES).decode("utf-8-sig", "replace")
+    return text.replace("\0", "").replace("\r", "\n")
 
 
 def read_text(path: Path) -> str:

@@ -8,7 +8,6 @@ from haarcade.errors import HaarcadeError, UsageError
 MOST_LISTED = 200
 MOST_LEFT_OUT = 0.05
 """The share of a set's boxes, or of its pictures, that may be left out."""
-_MOST_MISSING_LISTED = 10
 
 
 class DatasetError(HaarcadeError, ValueError):
@@ -48,11 +47,9 @@ class Problems:
         """Decide about the images that went missing while `found` others were read."""
         missing = list(self._missing.values())
         self._missing.clear()
-        if not found and len(missing) > _MOST_MISSING_LISTED:
-            self.errors.append(
-                f"{missing[0]}, nor any of the other {len(missing) - 1:,}; "
-                "give the images' folder with --images"
-            )
+        if missing and not found:
+            others = f", nor any of the other {len(missing) - 1:,}" if missing[1:] else ""
+            self.errors.append(f"{missing[0]}{others}; give the images' folder with --images")
         else:
             self.leave_out(missing, found + len(missing), "images")
 

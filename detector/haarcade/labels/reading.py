@@ -77,7 +77,7 @@ def find_labels(
         files = finder.files if folder == finder.root else list_files(folder, skipped)
         if path != folder:
             files = [file for file in files if suffix_of(file) == suffix_of(path.name)]
-        found = labels_among(folder, files)
+        found = labels_among(folder, files, finder)
     if not found:
         if finder.config:
             raise DatasetError(f"{finder.config}: no YOLO labels lie in its folder")
@@ -85,12 +85,12 @@ def find_labels(
 
     by_part = defaultdict(list)
     for labels in found:
-        named = not path.is_file() and not labels.format.file_per_picture
+        named = not labels.format.file_per_picture
         by_part[part_named(*labels.name.relative_to(folder).parts) if named else ""].append(labels)
     if len(found) == len(by_part) and (len(found) == 1 or "" not in by_part):
         pictures = []
         for part, (labels,) in by_part.items():
-            pictures += _read(labels, part if len(found) > 1 else "", finder, problems)
+            pictures += _read(labels, part, finder, problems)
         pictures = measured(pictures, finder, problems)
     elif annotate_output(folder):
         found, pictures = found[:1], _read_agreeing(found, folder, finder, problems)
@@ -121,12 +121,11 @@ def _read_agreeing(
     found: Sequence[LabelFiles], folder: Path, finder: ImageFinder, problems: Problems
 ) -> list[Picture]:
     """Read the first of `annotate`'s formats, unless a correction has made them differ."""
-    first, *others = (
-        measured(_read(each, "", finder, problems), finder, problems) for each in found
-    )
-    problems.raise_any()
-    for labels, other in zip(found[1:], others, strict=True):
-        if differing := _first_difference(first, other):
+    readings = (measured(_read(each, "", finder, problems), finder, problems) for each in found)
+    first = next(readings)
+    for labels in found[1:]:
+        other = [] if problems.errors else next(readings)
+        if not problems.errors and (differing := _first_difference(first, other)):
             raise DatasetError(
                 f"{folder}: {labels.name.name} and {found[0].name.name} differ on {differing}; "
                 f"name the one that you corrected, of {_names(found)}"

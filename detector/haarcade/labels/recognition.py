@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from haarcade.labels.finding import is_image, suffix_of
+from haarcade.labels.finding import ImageFinder, is_image, suffix_of
 from haarcade.labels.format import Format
 from haarcade.labels.parsing import read_start
 from haarcade.labels.problems import DatasetError
 from haarcade.labels.registry import FORMATS
 
-_SUFFIXES = {suffix for format in FORMATS.values() for suffix in format.suffixes}
+LABEL_SUFFIXES = {suffix for format in FORMATS.values() for suffix in format.suffixes}
 
 
 class LabelFiles(NamedTuple):
@@ -42,17 +42,17 @@ def labels_in_file(path: Path) -> list[LabelFiles]:
     return [LabelFiles(format, [path], path)] if format else []
 
 
-def labels_among(folder: Path, names: Sequence[str]) -> list[LabelFiles]:
-    files = [Path(name) for name in names if suffix_of(name) in _SUFFIXES]
+def labels_among(folder: Path, names: Sequence[str], finder: ImageFinder) -> list[LabelFiles]:
+    files = [Path(name) for name in names if suffix_of(name) in LABEL_SUFFIXES]
     recognised = defaultdict(list)
     for file in files:
         recognised[format_of(file)].append(file)
     found = []
     for format in (format for format in FORMATS.values() if format in recognised):
         if format.file_per_picture:
-            # Empty and damaged files are its too.
+            # An empty or damaged file is known by the image that shares its name.
             others = [file for file in recognised[None] if suffix_of(file.name) in format.suffixes]
-            own = sorted(recognised[format] + others)
+            own = sorted([*recognised[format], *filter(finder.is_paired, others)])
             found.append(LabelFiles(format, own, folder / f"*{format.suffixes[0]}"))
         else:
             found += [LabelFiles(format, [file], file) for file in recognised[format]]

@@ -32,7 +32,8 @@ _SYNONYMS = {
     "label": ("class", "category"),
 }
 _HEADER_WITHIN = 20
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([,.])\d{3}")
+_DECIMAL_COMMA = re.compile(r"[;\t|]-?\d+,\d+[;\t|\r\n]")
 
 
 class _Header(NamedTuple):
@@ -51,7 +52,7 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
             f"{path}:1: no header with the columns image, x, y, width, height "
             "(or image, xmin, ymin, xmax, ymax); if the file holds no labels, move it away"
         )
-    columns, line = _Columns(header), header.line
+    columns, line = _Columns(header, text), header.line
     pictures: dict[tuple[str, int | None], Picture] = {}
     try:
         for line, cells in _rows(text, header.separator):
@@ -77,7 +78,7 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
 
 
 class _Columns:
-    def __init__(self, header: _Header):
+    def __init__(self, header: _Header, text: str):
         names, present = header.names, set(header.names)
         self.edges = _CORNERS if present.issuperset(_CORNERS) else _BOX
         self.ellipse = _ELLIPSE if present.issuperset(_ELLIPSE) else ()
@@ -85,7 +86,9 @@ class _Columns:
         stems = [name[:-2] for name in names if name.endswith("_x") and f"{name[:-2]}_y" in present]
         self.point_names = [stem for stem in stems if stem not in ("centre", "center")]
         self.points = [f"{stem}_{axis}" for stem in self.point_names for axis in "xy"]
-        self.separator = header.separator
+        # Spreadsheets separate by semicolons exactly where the comma is the decimal mark.
+        self.doubtful_marks = "" if header.separator == ";" else ","
+        self.doubtful_marks += "." if _DECIMAL_COMMA.search(text) else ""
 
     def box(self, row: dict[str, str], where: str) -> Box | None:
         if not (edges := self.numbers(row, self.edges)):
@@ -124,11 +127,10 @@ class _Columns:
             return None
 
     def _with_point(self, cell: str) -> str:
-        if "," not in cell:
-            return cell
-        # Spreadsheets separate by semicolons exactly where the comma is the decimal mark.
-        if self.separator != ";" and _THOUSANDS.fullmatch(cell):
-            raise ValueError(f"{cell} could be a fraction or thousands; write it without a comma")
+        if (match := _THOUSANDS.fullmatch(cell)) and match[1] in self.doubtful_marks:
+            raise ValueError(
+                f"{cell} could be a fraction or thousands; write it without {match[1]!r}"
+            )
         return cell.replace(",", ".")
 
 

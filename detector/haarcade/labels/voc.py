@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from haarcade.labels.escaping import xml_text
 from haarcade.labels.finding import ImageFinder
 from haarcade.labels.format import Format
-from haarcade.labels.parsing import flag, number, read_start, read_xml, stated_size
+from haarcade.labels.parsing import flag, number, read_xml, stated_size
 from haarcade.labels.problems import Problems
 from haarcade.labels.records import Box, Picture, Sidecar
 
@@ -46,14 +46,12 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
     pictures = []
     for file in files:
         with problems.at(file):
-            # Its own name first: renaming a pair of files leaves the names inside stale.
-            image = finder.paired_with(file)
-            if not image and not _SIGN.search(read_start(file)):
-                continue
             root = read_xml(file, "annotation")
             name = root.findtext("path") or root.findtext("filename") or ""
             size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
-            pictures.append(Picture(image or finder.find(name, file), size, where=str(file)))
+            # Its own name first: renaming a pair of files leaves the names inside stale.
+            image = finder.paired_with(file) or finder.find(name, file)
+            pictures.append(Picture(image, size, where=str(file)))
             for index, element in enumerate(root.iterfind("object"), 1):
                 with problems.at(where := f"{file}: object {index}"):
                     pictures[-1].boxes.append(_box(element, where))

@@ -68,7 +68,7 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
             if _MWG not in read_start(file):
                 continue
             if (image := finder.paired_with(file)) is None:
-                raise MissingImageError(f"no image has the name {file.stem}")
+                raise MissingImageError(f"cannot find an image called {file.stem}")
             size = finder.size_of(image)
             with open_image(image) as opened:
                 orientation = stored_orientation(opened)

@@ -9,28 +9,25 @@ from typing import TextIO
 from haarcade.labels.escaping import path_cell, write_rows
 from haarcade.labels.finding import ORIGINALS, ImageFinder
 from haarcade.labels.format import Format
-from haarcade.labels.parsing import number, read_lines, read_start
+from haarcade.labels.parsing import number, read_lines
 from haarcade.labels.parts import assign_parts, part_named
 from haarcade.labels.problems import MissingImageError, Problems
 from haarcade.labels.records import NO_POINTS, Box, LabelSet, Picture, Points, Sidecar, named_points
 from haarcade.labels.shapes import around
 from haarcade.labels.yolo_config import YoloConfig, find_config, read_config
 
-_ROW = re.compile(r"^[ \t]*\d+(\.0*)?([ \t]+[-+.,\deE]+){4,}[ \t\r]*$", re.MULTILINE)
+_ROW = re.compile(r"^[ \t]*\d+(\.0*)?([ \t]+[-+.,\deE]+){4,}[ \t]*$", re.MULTILINE)
 _OUTSIDE = 2
 """No share of the image's size is larger. Neither is a point's visibility."""
 
 
 def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list[Picture]:
-    config = _config(files, finder)
+    config = _config(files[0], finder)
     pictures = []
     for file in files:
         with problems.at(file):
-            image = finder.paired_with(file)
-            if image is None:
-                if _ROW.search(read_start(file)):
-                    raise MissingImageError(f"no image has the name {file.stem}")
-                continue
+            if (image := finder.paired_with(file)) is None:
+                raise MissingImageError(f"cannot find an image called {file.stem}")
             pictures.append(picture := Picture(image, finder.size_of(image), where=str(file)))
             for where, line in read_lines(file):
                 with problems.at(where):
@@ -44,8 +41,7 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
     return pictures
 
 
-def _config(files: Sequence[Path], finder: ImageFinder) -> YoloConfig:
-    first = next((file for file in files if _ROW.search(read_start(file))), files[0])
+def _config(first: Path, finder: ImageFinder) -> YoloConfig:
     folders = [folder for folder in first.parents if folder.is_relative_to(finder.root)]
     folders += filter(Path.is_dir, [finder.root / "labels"])
     # One part of a set may be named alone.

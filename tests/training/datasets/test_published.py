@@ -191,6 +191,20 @@ def test_unknown_labels_are_not_passed_over(tmp_path, labels):
     assert all(photo.is_crop for photo in read_set(tmp_path, crops=True))
 
 
+def test_images_that_a_file_beside_their_folder_lists_are_not_crops(tmp_path):
+    make(tmp_path, {"cars/1.png": None, "b.csv": HEADER + "other/1.png,1,1,9,9"})
+    assert read_set(tmp_path / "cars")[0].is_crop
+    make(tmp_path, {"b.csv": HEADER + "cars/1.png,1,1,9,9"})
+    with pytest.raises(DatasetError, match=r"have labels in .*b\.csv"):
+        read_set(tmp_path / "cars")
+
+
+def test_a_files_part_outweighs_its_images_folders(tmp_path):
+    make(tmp_path, LAYOUTS["one table"])
+    (tmp_path / "all.csv").rename(tmp_path / "test.csv")
+    assert len(read_parts(tmp_path / "test.csv").for_evaluation()[1]) == 3
+
+
 def test_scenes_are_not_taken_for_crops(tmp_path, samples):
     shutil.copytree(
         STORED / "cartoons", tmp_path / "scenes", ignore=shutil.ignore_patterns("*.csv")

@@ -76,6 +76,7 @@ FORMATS = {
         "labels/my photos/a b.txt": "\ufeff0 .25 .5 .3 .5\r\n\r\n0 0.6 0.1875 0.2 0.25\r\n",
         "classes.txt": "cat\n",
     },
+    "yolo from an old Mac": {"my photos/a b.txt": "0 .25 .5 .3 .5\r0 0.6 0.1875 0.2 0.25\r"},
     "voc": {f"Annotations/{name[:-4]}.xml": voc(boxes) for name, boxes in BOXES.items()},
     "info": {
         "info.dat": '\ufeff"my photos\\a b.png" 1 10 20 30 40\r\n\r\n'
@@ -156,10 +157,11 @@ def test_each_problem_is_named_by_file_and_line(folder):
     ("name", "text", "message"),
     [
         ("b.csv", "a b.png,1,2,3,4\n", r"b\.csv:1: no header"),
+        ("b.csv", "image;x;y;width;height\na b.png;1,5;1.200;9;9\n", r"b\.csv:2: .*thousands"),
         ("info.dat", "\na b.png 2 1 1 9 9\n", r"info\.dat:2: a count of 2 needs 8"),
         ("a b.txt", "0 .5 .5 .2 .2\n0 10 20 30 40\n", r"b\.txt:2: .*look like pixels"),
         ("a b.txt", "0 .1 .1 .2 .2 .3 .3 .4\n", r"b\.txt:1: 8 values"),
-        ("other.txt", "0 .5 .5 .2 .2\n", r"other\.txt: no image has the name other"),
+        ("other.txt", "0 .5 .5 .2 .2\n", r"other\.txt: cannot find an image called other"),
         ("c.json", coco()[:-9], r"c\.json:1: not valid JSON"),
         ("c.json", coco(annotations=[{"image_id": 7}]), r"annotations\[0\]: no image has the id 7"),
         ("c.json", coco(annotations=[{"image_id": 0, "bbox": 3}]), "bbox should be"),

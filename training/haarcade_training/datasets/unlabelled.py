@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from haarcade.labels.finding import IMAGE_FOLDERS, LABEL_FOLDERS, ImageFinder, i
 from haarcade.labels.lists import read_list
 from haarcade.labels.parsing import read_start
 from haarcade.labels.problems import DatasetError, Problems
-from haarcade.labels.recognition import format_of
+from haarcade.labels.recognition import LABEL_SUFFIXES, format_of
 from haarcade.labels.records import Picture
 from haarcade.media.images import read_grey
 from haarcade_training.datasets.patches import resize
@@ -40,15 +41,9 @@ def unlabelled_pictures(
 
 def check_no_labels(folder: Path, files: Sequence[str]) -> None:
     """Refuse a folder whose images seem to have labels, which have not been read."""
-    for above in (folder, folder.parent):
-        if above.name.lower() in IMAGE_FOLDERS:
-            for sibling in sorted(above.parent.iterdir()):
-                is_labels = sibling.is_file() and not is_image(sibling.name) and format_of(sibling)
-                if is_labels or sibling.name.lower() in LABEL_FOLDERS:
-                    raise DatasetError(
-                        f"{folder}: these photos have labels in {sibling}; name those. {_INSIST}"
-                    )
     names = {Path(file).name for file in files if is_image(file)}
+    if beside := _labels_beside(folder, names):
+        raise DatasetError(f"{folder}: these photos have labels in {beside}; name those. {_INSIST}")
     stems = {name.rpartition(".")[0] for name in names}
     for path in (Path(file) for file in files if not is_image(file)):
         suffix = suffix_of(path.name)
@@ -58,6 +53,28 @@ def check_no_labels(folder: Path, files: Sequence[str]) -> None:
             raise DatasetError(
                 f"{path} may hold labels, but it is {describe(path)}, which is not read. " + _INSIST
             )
+
+
+def _labels_beside(folder: Path, names: set[str]) -> Path | None:
+    """The image folder of a labelled set would otherwise pass for a folder of crops."""
+    for above in (folder, folder.parent):
+        is_layout = above.name.lower() in IMAGE_FOLDERS
+        # These lie outside what was named, and may be closed to the user.
+        with suppress(OSError):
+            for sibling in sorted(above.parent.iterdir()) if is_layout or above == folder else ():
+                if is_layout and sibling.name.lower() in LABEL_FOLDERS:
+                    return sibling
+                if (
+                    suffix_of(sibling.name) in LABEL_SUFFIXES
+                    and sibling.is_file()
+                    and format_of(sibling)
+                ):
+                    mentioned = re.findall(
+                        rf"\b{re.escape(folder.name)}[/\\]([^\s,;\"'<]+)", read_start(sibling)
+                    )
+                    if is_layout or names.intersection(mentioned):
+                        return sibling
+    return None
 
 
 def _is_about(path: Path, names: set[str], stems: set[str]) -> bool:
