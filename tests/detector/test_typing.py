@@ -14,6 +14,7 @@ from typing import assert_type
 import haarcade
 from haarcade import Detection, Detections, Detector, annotate, crop, redact
 from haarcade import Detectr  # wrong
+from haarcade_training import evaluate, trian  # wrong
 
 detector = Detector(preset="fast")
 found = detector.detect(b"", channels="rgb", rotate=True)
@@ -28,6 +29,7 @@ Detector(preset="quick")  # wrong
 detector.detect("a.jpg", preset="quick")  # wrong
 detector.detect("a.jpg", minsize=30)  # wrong
 annotate("in", "out", preset="quick")  # wrong
+evaluate("test", preset="quick")  # wrong
 redact("a.jpg", found, style="smudge")  # wrong
 haarcade.anotate  # wrong
 """
