@@ -8,16 +8,16 @@ from pathlib import Path
 
 from haarcade.labels.finding import ImageFinder
 from haarcade.labels.format import Format
-from haarcade.labels.parsing import numbers, read_lines, read_start
+from haarcade.labels.parsing import numbers, read_lines
 from haarcade.labels.problems import DatasetError, Problems
 from haarcade.labels.records import Box, Picture
+from haarcade.labels.shapes import around_ellipse
 
 _START = re.compile(r"\s*\S+\s*\n\s*\d+\s*\n\s*(?:-?\d+\.\d+[ \t]+){5}1\s")
 
 
 def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> Iterator[Picture]:
-    # Each fold also has a bare list of its images, which says nothing more.
-    for path in filter(lambda file: _START.match(read_start(file)), files):
+    for path in files:
         lines = read_lines(path)
         for where, name in lines:
             count = next(lines, ("", ""))[1]
@@ -35,9 +35,8 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> Iter
 def _face(line: str, where: str) -> Box:
     *ellipse, _ = numbers(line.split(), 6, "an ellipse")
     major, minor, angle, x, y = ellipse
-    across = math.hypot(major * math.cos(angle), minor * math.sin(angle))
-    down = math.hypot(major * math.sin(angle), minor * math.cos(angle))
-    return Box(x - across, y - down, 2 * across, 2 * down, "face", ellipse=ellipse, where=where)
+    edges = around_ellipse((x, y), (major, minor), math.degrees(angle))
+    return Box(*edges, "face", ellipse=ellipse, where=where)
 
 
 FORMAT = Format("FDDB's ellipse lists", (".txt",), _START.match, read, file_per_picture=True)

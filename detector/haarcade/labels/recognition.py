@@ -45,7 +45,8 @@ def labels_in_file(path: Path) -> list[LabelFiles]:
 def labels_among(folder: Path, names: Sequence[str], finder: ImageFinder) -> list[LabelFiles]:
     files = [Path(name) for name in names if suffix_of(name) in LABEL_SUFFIXES]
     recognised = defaultdict(list)
-    for file in files:
+    # COCO lists in these the images whose labels it keeps secret.
+    for file in (file for file in files if not file.name.startswith("image_info_")):
         recognised[format_of(file)].append(file)
     found = []
     for format in (format for format in FORMATS.values() if format in recognised):

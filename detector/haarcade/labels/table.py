@@ -127,6 +127,8 @@ class _Columns:
             return None
 
     def _with_point(self, cell: str) -> str:
+        if "," not in cell and "." not in self.doubtful_marks:
+            return cell
         if (match := _THOUSANDS.fullmatch(cell)) and match[1] in self.doubtful_marks:
             raise ValueError(
                 f"{cell} could be a fraction or thousands; write it without {match[1]!r}"

@@ -205,6 +205,22 @@ def test_a_files_part_outweighs_its_images_folders(tmp_path):
     assert len(read_parts(tmp_path / "test.csv").for_evaluation()[1]) == 3
 
 
+def test_backgrounds_deeper_in_a_folder_are_not_crops(tmp_path):
+    make(tmp_path, each("train/{}/1.png", names=["pos", "neg"]))
+    assert [photo.object_count for photo in read_set(tmp_path / "train")] == [1, 0]
+    with pytest.raises(DatasetError, match=r"train/neg/1\.png seems to be a background"):
+        read_set(tmp_path)
+
+
+def test_a_test_part_whose_labels_are_withheld_is_not_used(tmp_path):
+    make(
+        tmp_path, LAYOUTS["folders"] | {"test/labels/1.txt": "", "image_info_test.json": coco("x")}
+    )
+    parts = read_parts(tmp_path)
+    assert list(map(len, parts)) == [1, 1, 0, 0]
+    assert parts.for_evaluation() == ("validation", parts.validation)
+
+
 def test_scenes_are_not_taken_for_crops(tmp_path, samples):
     shutil.copytree(
         STORED / "cartoons", tmp_path / "scenes", ignore=shutil.ignore_patterns("*.csv")

@@ -12,8 +12,8 @@ from haarcade.labels.checks import check_boxes, measured
 from haarcade.labels.finding import ImageFinder, is_image, list_files, suffix_of
 from haarcade.labels.parts import TEST, TRAINING, VALIDATION
 from haarcade.labels.problems import Problems
+from haarcade.labels.reading import FoundLabels, existing, find_labels, part_by_folder
 from haarcade.labels.reading import PathLike as PathLike
-from haarcade.labels.reading import existing, find_labels, part_by_folder
 from haarcade_training.datasets.assembly import assemble
 from haarcade_training.datasets.backgrounds import gather_backgrounds
 from haarcade_training.datasets.classes import (
@@ -23,7 +23,12 @@ from haarcade_training.datasets.classes import (
     class_of_unnamed,
 )
 from haarcade_training.datasets.photo import Photo, as_crop, count_classes
-from haarcade_training.datasets.unlabelled import check_crops, check_no_labels, unlabelled_pictures
+from haarcade_training.datasets.unlabelled import (
+    check_crops,
+    check_no_backgrounds,
+    check_no_labels,
+    unlabelled_pictures,
+)
 from haarcade_training.datasets.vec import read_vec
 
 POSITIVE_FOLDERS = ("p", "pos", "positive", "positives")
@@ -117,13 +122,9 @@ def gather(
     with problems.at():
         source = existing(source)
         if not crops and (labelled := find_labels(source, images, problems, others)):
-            pictures = [picture for picture in labelled.pictures if picture.frame is None]
-            if frames := len(labelled.pictures) - len(pictures):
-                problems.notes.append(f"Labelled frames of videos are not used: {frames:,}.")
-            if len(problems.errors) == known:  # Or a class might be missed only for their sake.
-                choose_classes(pictures, choices, problems)
-            check_boxes(pictures, problems)
-            form, found = labelled.form, assemble(pictures, labelled.finder)
+            # After errors, a class may be missing only because its rows were not read.
+            classes = choices if len(problems.errors) == known else []
+            form, found = labelled.form, _labelled_photos(labelled, classes, problems)
         else:
             # The images of its own bg.txt may lie among the crops.
             listed = by_path if inner and not _child(source, POSITIVE_FOLDERS) else ()
@@ -139,6 +140,21 @@ def gather(
     parts = _divide(found, list(by_path.values()))
     problems.notes.insert(0, _summary(form, parts))
     return parts
+
+
+def _labelled_photos(
+    found: FoundLabels, choices: list[str], problems: Problems
+) -> dict[Photo, str]:
+    pictures = [picture for picture in found.pictures if picture.frame is None]
+    if frames := len(found.pictures) - len(pictures):
+        problems.notes.append(f"Labelled frames of videos are not used: {frames:,}.")
+    boxed = {picture.part for picture in pictures if picture.boxes}
+    if boxed and TEST not in boxed and any(picture.part == TEST for picture in pictures):
+        problems.notes.append("The test part has no labels, and is not used.")
+        pictures = [picture for picture in pictures if picture.part != TEST]
+    choose_classes(pictures, choices, problems)
+    check_boxes(pictures, problems)
+    return assemble(pictures, found.finder)
 
 
 def _crop_root(path: Path) -> Path:
@@ -162,6 +178,7 @@ def _read_crops(
         return "OpenCV's samples", dict.fromkeys(samples, "")
     if path.is_dir() and not insisted:
         check_no_labels(path, everything)
+        check_no_backgrounds(finder, files)
     pictures = unlabelled_pictures(path, files, finder, problems, "labels or crops")
     pictures = measured(
         (each for each in pictures if each.path not in backgrounds), finder, problems

@@ -92,6 +92,16 @@ def _first_lines(path: Path) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
+def check_no_backgrounds(finder: ImageFinder, files: Sequence[str]) -> None:
+    """Refuse a layout such as train/pos and train/neg, whose backgrounds would be learned."""
+    for name in map(finder.name_of, filter(is_image, files)):
+        if {"neg", "negative", "negatives"}.intersection(name.lower().split("/")[:-1]):
+            raise DatasetError(
+                f"{finder.root}: {name} seems to be a background; name the folder of the crops, "
+                f"then that of the backgrounds. {_INSIST}"
+            )
+
+
 def check_crops(path: Path, pictures: Sequence[Picture]) -> None:
     """Refuse images that look like whole scenes."""
     side = np.median([max(picture.size) for picture in pictures])
