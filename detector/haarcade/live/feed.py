@@ -16,7 +16,7 @@ import numpy as np
 from haarcade.arrays import Pixels
 from haarcade.errors import HaarcadeError
 from haarcade.live.connection import Connection
-from haarcade.live.source import Source
+from haarcade.live.source import VideoSource
 
 FIRST_FRAME_SECONDS = 20.0
 STALL_SECONDS = 5.0
@@ -40,7 +40,7 @@ class Capture(NamedTuple):
 class Feed:
     """Call `next` until `ended`, then `close`."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: VideoSource) -> None:
         self.source = source
         self.is_live = True
         self.rate = 0.0

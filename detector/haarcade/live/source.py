@@ -21,7 +21,7 @@ LEAST_FPS, MAX_FPS = 0.001, 1000
 
 
 @dataclass(frozen=True)
-class Source:
+class VideoSource:
     name: str
     """Safe to print: it holds no password."""
     connect: Callable[[], Connection]
@@ -39,7 +39,7 @@ def parse_source(
     size: tuple[int, int] | None = None,
     fps: float | None = None,
     backend: str | None = None,
-) -> Source:
+) -> VideoSource:
     require("source", source, isinstance(source, int | str | os.PathLike), "a number or a name")
     text = str(source) if isinstance(source, int) else os.fspath(source)
     if fps is not None:
@@ -47,10 +47,10 @@ def parse_source(
     if text == "-":
         if os.isatty(0):
             raise UsageError("- reads video from standard input: pipe some in")
-        video = Source("standard input", partial(open_pipe, fps), is_pipe=True)
+        video = VideoSource("standard input", partial(open_pipe, fps), is_pipe=True)
     elif scheme := re.match(r"\s*([A-Za-z][A-Za-z0-9+]+)://", text):
         url = f"{scheme[1].lower()}://{text[scheme.end() :].strip()}"
-        video = Source(public_name(url), partial(open_url, url, fps))
+        video = VideoSource(public_name(url), partial(open_url, url, fps))
     elif re.fullmatch(r"-?[0-9]+", text):
         if not 0 <= int(text) <= MAX_CAMERA_INDEX:
             raise UsageError(f"a camera index is from 0 to {MAX_CAMERA_INDEX}, not {text}")
@@ -60,7 +60,7 @@ def parse_source(
     elif Path(text).exists():
         if fps is not None:
             raise UsageError(f"fps is for cameras and snapshot addresses, and {text} is a file")
-        video = Source(text, partial(open_file, Path(text)))
+        video = VideoSource(text, partial(open_file, Path(text)))
     elif re.search(r":(?!\\).*@|[?&]\w+=", text):
         raise HaarcadeError("no such file. A stream's address starts like rtsp:// or http://")
     else:
@@ -84,8 +84,8 @@ def public_name(url: str) -> str:
 
 def _camera(
     device: int | str, size: tuple[int, int] | None, fps: float | None, backend: str | None
-) -> Source:
+) -> VideoSource:
     if size is not None:
         check_size("size", size, 1, MAX_CAMERA_SIDE)
     connect = partial(Camera, device, size, fps, backend_number(backend))
-    return Source(f"camera {device}", connect, is_camera=True)
+    return VideoSource(f"camera {device}", connect, is_camera=True)

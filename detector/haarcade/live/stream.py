@@ -4,6 +4,7 @@ import gc
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from fractions import Fraction
 from itertools import chain, islice
 from pathlib import Path
 
@@ -36,12 +37,12 @@ def open_file(path: Path) -> "Video":
 
 
 def open_pipe(fps: float | None) -> "Video":
-    """`fps` is for formats that carry no times, such as bare H.264."""
-    options = _PIPE | ({"framerate": str(fps)} if fps else {})
+    """`fps` replaces the frames' own times, which formats such as bare H.264 only guess."""
     try:
         with _cause_alone(_NAMELESS), ExitStack() as resources:
-            container = resources.enter_context(open_container("fd:", options))
-            return Video(VideoReader(_NAMELESS, container, 0, live=True), resources.pop_all())
+            container = resources.enter_context(open_container("fd:", _PIPE))
+            reader = VideoReader(_NAMELESS, container, 0, live=True)
+            return Video(reader, resources.pop_all(), fps=fps)
     except HaarcadeError as error:
         raise HaarcadeError(
             f"{error}. Pipe in a format that plays from its start, such as Matroska or MPEG-TS"
@@ -88,12 +89,22 @@ def _cause_alone(path: Path) -> Iterator[None]:
 class Video:
     is_polled = False
 
-    def __init__(self, reader: VideoReader, resources: ExitStack, *, is_live: bool = False) -> None:
+    def __init__(
+        self,
+        reader: VideoReader,
+        resources: ExitStack,
+        *,
+        is_live: bool = False,
+        fps: float | None = None,
+    ) -> None:
         self._path, self._format = reader.path, reader.container.format.name
         self._frames = reader.frames(colour=True)
+        if fps:
+            numbered = enumerate(self._frames)
+            self._frames = (frame._replace(time=n / Fraction(fps)) for n, frame in numbered)
         self._pace = Pace() if is_live and self._format in _SEGMENTED_FORMATS else None
         self.close, self.is_live, self.size = resources.close, is_live, reader.size
-        self.rate = usable_rate(float(reader.rate))
+        self.rate = fps or usable_rate(float(reader.rate))
         detail = reader.stream.codec_context.name if is_live else f"{self.rate:.4g} frames a second"
         self.description = f"{self.size[0]}x{self.size[1]}, {detail}"
 

@@ -64,7 +64,7 @@ class _Standing:
     there_at: float
     """When it was last seen, or at least followed."""
     number: int = 0
-    """Zero until it is confirmed."""
+    """Zero until it is confirmed, and after it has passed its number on."""
     sightings: int = 0
     reached: bool = False
     """Whether it ever reached the threshold."""
@@ -72,6 +72,10 @@ class _Standing:
     """The frame of the first look that has failed since it was seen."""
     followed: bool = True
     """Whether the flow has held it ever since it was seen."""
+
+    @property
+    def confirmed(self) -> bool:
+        return self.sightings >= SIGHTINGS
 
 
 class Tracker:
@@ -134,14 +138,13 @@ class Tracker:
         else:
             found = self._search_sparingly(pixels, grey, self._sweep, due)
         neighbour = self._previous
-        if following is not None and following.shape == image.shape:
+        if following is not None and np.shape(following) == image.shape:
             neighbour = to_pixels(following, colour=False, channels=channels)
         self._matcher.update(found)
         self._judge(grey, neighbour, due)
         frame = self._report(image)
-        self._scenery.offer(
-            self.frame_count, grey, [t.box for t, s in self._standings.items() if s.number]
-        )
+        tracked = [track.box for track, standing in self._standings.items() if standing.number]
+        self._scenery.offer(self.frame_count, grey, tracked)
         self._previous, self.frame_count = grey, self.frame_count + 1
         return frame
 
@@ -155,7 +158,7 @@ class Tracker:
             time = monotonic() - self._origin if self.frame_count else 0.0
             least_step = USUAL_FRAME_SECONDS  # A file's frames come faster than they were taken.
         else:
-            check_number("time", time, -sys.float_info.max, sys.float_info.max)
+            check_number("time", time, -1e12, 1e12)
         self._clock += max(time - self._time, least_step) if self.frame_count else 0
         self._time = float(time)
 
@@ -186,7 +189,7 @@ class Tracker:
     def _needs_a_look(self, track: Track, standing: _Standing) -> bool:
         if standing.number:
             adrift = not standing.followed and self._is_fresh(standing)
-            sure = self._is_fresh(standing) and track.latest.score >= self._level(odds.SURE)
+            sure = self._is_fresh(standing) and self._is_sure(track)
             return adrift or self.frame_count % (LOOK_AT_SURE_EVERY if sure else LOOK_EVERY) == 0
         # Scenery, and whatever stays faint, are left to the sweep.
         promising = track.latest.score >= self.threshold or track.hits <= SIGHTINGS
@@ -236,17 +239,17 @@ class Tracker:
 
     def _lasts(self, track: Track, standing: _Standing) -> bool:
         unseen = self._clock - standing.there_at
-        if standing.number:
+        if standing.confirmed:
             return self._is_fresh(standing) or unseen <= self._leave_after
         if standing.sightings < 0:
             return unseen <= LONGEST_UNSEEN
         return track.misses <= DRAWN_WHILE_MISSED
 
     def _counts(self, track: Track, standing: _Standing, grey: Pixels) -> bool:
-        """A faint detection of what was there before the object came is not the object."""
+        """An unsure detection of what was there before the object came is not the object."""
         return not self._is_ignored(track) and not (
             standing.number
-            and track.latest.score < self.threshold
+            and not self._is_sure(track)
             and self._scenery.holds(grey, track.box, standing.first_frame)
         )
 
@@ -260,6 +263,9 @@ class Tracker:
             and not self._scenery.holds(grey, track.box, standing.first_frame)
         )
 
+    def _is_sure(self, track: Track) -> bool:
+        return track.latest.score >= self._level(odds.SURE)
+
     def _is_ignored(self, track: Track) -> bool:
         return any(_is_in(track.box, zone) for zone in self._zones)
 
@@ -268,7 +274,7 @@ class Tracker:
 
     def _try_to_confirm(self, track: Track, grey: Pixels, neighbour: Pixels | None) -> None:
         standing = self._standings[track]
-        if track.latest.score >= self._level(odds.SURE):
+        if self._is_sure(track):
             standing.sightings += 1
             if track.hits == 1 and neighbour is not None:
                 # The sweep may have come late to this object. If so, it need not wait a frame.
@@ -280,11 +286,13 @@ class Tracker:
             standing.sightings = -SIGHTINGS
         elif not is_unchanged(grey, track.latest.box, [standing.first_picture]):
             standing.sightings += 1
-        if standing.sightings < SIGHTINGS:
+        if not standing.confirmed:
             return
         if lost := self._lost_near(track):
-            earlier = self._standings.pop(lost)
+            # The lost track stays, to be hidden: this may be a neighbour after all.
+            earlier = self._standings[lost]
             standing.number, standing.first_frame = earlier.number, earlier.first_frame
+            earlier.number = 0
         else:
             standing.number = self.track_count = self.track_count + 1
 
@@ -299,18 +307,15 @@ class Tracker:
             and standing.last_frame < self._standings[track].first_frame
             and lost.label == track.label
         }
-        return min(
-            (lost for lost in nearness if nearness[lost] < 1),
-            key=nearness.__getitem__,
-            default=None,
-        )
+        near = [lost for lost in nearness if nearness[lost] < 1]
+        return min(near, key=nearness.__getitem__, default=None)
 
     def _report(self, image: Pixels) -> Frame:
         standings = self._standings
         hidden = [
             track
             for track, standing in standings.items()
-            if standing.number or (standing.reached and track.misses <= DRAWN_WHILE_MISSED)
+            if standing.confirmed or (standing.reached and track.misses <= DRAWN_WHILE_MISSED)
         ]
         hidden.sort(key=lambda track: -track.latest.score)
         numbers = [standings[t].number if self._is_fresh(standings[t]) else 0 for t in hidden]

@@ -128,6 +128,8 @@ def test_a_dash_is_standard_input_or_output(clip, tmp_path):
     lines = run("-", "--log", "-", input=recorded, cwd=tmp_path, check=True).stdout.splitlines()
     assert [json.loads(line)["time"] for line in lines] == pytest.approx(np.arange(20) / 25)
     assert json.loads(lines[-1])["detections"][0]["id"] == 1
+    events = run("-", "--fps", "10", "--events", "-", input=recorded, cwd=tmp_path).stdout
+    assert json.loads(events.splitlines()[-1])["time"] == 1.9
     assert not list(tmp_path.iterdir())
 
 

@@ -120,6 +120,19 @@ def test_three_visits_are_three_arrivals(detector):
     )
 
 
+def test_a_lost_track_stays_hidden_when_a_neighbour_takes_its_number(detector):
+    script = still(60, SURE, 0.5) + still(None, 0, 0.1) + still(115, SURE, 0.5)
+    last = play(detector, script, full_scan=True)[-1]
+    assert (last.ids.tolist(), sorted(last.to_hide.boxes[:, 0].round())) == ([1], [60, 115])
+
+
+def test_scenery_does_not_carry_on_the_track_of_one_who_stood_before_it(detector):
+    visitor = scene(100)[::-1].copy()
+    script = still(100, 0, 1) + [(visitor, SURE)] * 10 + still(100, UNSURE, 3)
+    frames = play(detector, script, full_scan=True)
+    assert (numbers(frames), frames[-1].present) == ({1}, set())
+
+
 def test_a_short_visit_gives_no_event(detector):
     gone = still(None, 0, 1)
     frames = play(detector, still(60, SURE, 0.8) + gone + still(60, SURE, 2), leave_after=0.5)
