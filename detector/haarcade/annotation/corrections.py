@@ -11,6 +11,7 @@ from pathlib import Path
 from haarcade.annotation.findings import Annotation, Entry, Findings
 from haarcade.annotation.folder import LEDGER, OutputFolder, open_folder
 from haarcade.annotation.following import follow
+from haarcade.annotation.given import adopt_edited_labels
 from haarcade.annotation.outputs import Outputs, with_classes
 from haarcade.annotation.photos import read_pages
 from haarcade.annotation.private import recall_roots
@@ -45,8 +46,11 @@ class AnnotatedFolder:
         self.path = Path(path).resolve()
         self._roots: Roots = {} if originals is None else {"": str(Path(originals).absolute())}
         self._lock = threading.Lock()
-        with self._opened():
-            pass
+        self.notes: list[str] = []
+        """For the user, such as where an edited file was moved. It grows with later calls."""
+        with self._opened() as (folder, settings):
+            if not settings.redacts:
+                adopt_edited_labels(folder, settings)
 
     @property
     def settings(self) -> Settings:
@@ -132,6 +136,8 @@ class AnnotatedFolder:
         entry, settings = self.entry(number), self.settings
         _findings_of(entry)
         _check_unchanged(entry)
+        if not entry.is_corrected and entry.search_key != settings.search_key:
+            raise HaarcadeError(f"{entry.name}: its boxes are an earlier run's; annotate it again")
         entry.error, staging = "", Staging(self.path / Path(LEDGER).parent)
         with staging.opened():
             # A video takes long, so other calls go on meanwhile.
@@ -163,6 +169,7 @@ class AnnotatedFolder:
                 raise UsageError(f"{self.path}: nothing has been annotated into this folder yet")
             settings, roots = run
             folder.ledger.roots = self._roots or recall_roots(roots)
+            folder.notes = self.notes
             yield folder, settings
 
 

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from haarcade.annotation.sources import is_video, split_suffix
+from haarcade.annotation.staging import digest_of_file
 from haarcade.arrays import Floats
 from haarcade.boxes import iou
 from haarcade.detections import UNNAMED, Detections
@@ -110,7 +112,7 @@ class Entry:
     search_key: str = ""
     """Stands for the settings that gave the findings."""
     picture_key: str = ""
-    """Stands for the settings and the revision that gave the pictures."""
+    """Stands for the settings, the revision and the name that gave the pictures."""
     pictures: Sequence[str] = ()
     """The copy or the crops."""
     preview: str = ""
@@ -174,6 +176,8 @@ class Entry:
         return self.error or ("" if self.findings else "not annotated yet")
 
     def correct(self, boxes: Sequence[Annotation]) -> None:
+        if self.findings is None or not self.digest:  # The first release kept no digest.
+            self.digest = digest_of_file(Path(self.path))
         self.correction = Correction(boxes, self.found, self.digest)
         self.revision += 1
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from haarcade.annotation.findings import Annotation, Entry, by_frame
 from haarcade.annotation.folder import OutputFolder
-from haarcade.annotation.outputs import CSV_TABLE
+from haarcade.annotation.outputs import CSV_TABLE, with_classes
 from haarcade.annotation.settings import Settings
-from haarcade.annotation.staging import digest_of_file
+from haarcade.annotation.sources import suffix_of
 from haarcade.annotation.tracks import number_tracks
 from haarcade.detections import UNNAMED
 from haarcade.labels import Box, Picture
@@ -55,6 +55,31 @@ def take_boxes(labels: Path, folder: OutputFolder, settings: Settings) -> Given:
                 f"Files that {labels.name} does not name {what}: {len(names):,}, such as {names[0]}"
             )
     return given
+
+
+def adopt_edited_labels(folder: OutputFolder, settings: Settings) -> None:
+    """Take edits to the folder's own YOLO and VOC files as corrections of uncorrected photos."""
+    edited = defaultdict(list)
+    for stored, owner, basis in folder.ledger.all(
+        "SELECT DISTINCT written.name, owner, basis FROM written JOIN files ON owner = number "
+        "WHERE kind IN ('yolo', 'voc') AND listed"
+    ):
+        if folder.is_edited(name := os.fsdecode(stored)):
+            edited[suffix_of(name)].append((owner, basis))
+    for suffix, files in edited.items():
+        try:
+            named, _ = _read(folder.root / f"*{suffix}", folder)
+        except DatasetError as error:
+            folder.notes.append(f"The edited labels cannot be read: {error}")
+            continue
+        for owner, basis in files:
+            entry = folder.ledger.entry(owner)
+            is_same_photo = entry.findings and basis in ("", entry.digest)
+            applies = owner in named and is_same_photo and entry.correction is None
+            if applies and _correct(entry, named[owner], settings):
+                folder.store_correction(entry)
+                settings = with_classes(settings, [entry])
+    folder.ledger.change_settings(settings)
 
 
 def _read(labels: Path, folder: OutputFolder) -> tuple[dict[int, list[Picture]], bool]:
@@ -104,13 +129,14 @@ def _correct(entry: Entry, pictures: Sequence[Picture], settings: Settings) -> b
         last = max([0, *tracks, *(box.track for box in present)])
         boxes += [box._replace(track=last + box.track) for box in number_tracks(loose, clock)]
     elif pictures and not any(picture.frame for picture in pictures):
-        boxes += [box for box in present if box.frame]  # Most formats know one page of a TIFF.
+        # Most formats know one page of a TIFF, or put all of its boxes on the first.
+        later = [box for box in present if box.frame]
+        moved = {box[:4] for box in later} - {box[:4] for box in known[0]}
+        boxes = [box for box in boxes if box[:4] not in moved] + later
     if entry.findings and sorted(box[:5] + box[7:] for box in boxes) == sorted(
         box[:5] + box[7:] for box in present
     ):
         return False
-    if entry.findings is None:
-        entry.digest = digest_of_file(Path(entry.path))
     entry.correct(sorted(boxes, key=lambda box: box.frame))
     return True
 

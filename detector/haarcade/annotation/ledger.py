@@ -25,6 +25,8 @@ from haarcade.errors import HaarcadeError, UsageError
 VERSION = 2
 # A killed run loses the results of at most this many seconds.
 COMMIT_SECONDS = 0.5
+# Long enough for one of a review's calls to let go of the lock.
+WAIT_SECONDS = 1
 ROWS_AT_ONCE = 256
 
 # Names are blobs, because a file's name need not be valid text.
@@ -84,7 +86,7 @@ def place_of(path: str) -> str:
 def open_ledger(path: Path) -> Iterator["Ledger"]:
     """Yield the ledger, locked against other runs. It may be empty, or of an older version."""
     try:
-        with closing(sqlite3.connect(path, timeout=0)) as database:
+        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS)) as database:
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
             ledger = Ledger(database)
             if ledger.version > VERSION:

@@ -36,7 +36,7 @@ class Outputs:
             self._tables[REVIEW_LIST] = self._write_review_list
 
     def picture_key(self, entry: Entry) -> str:
-        return f"{self.settings.picture_key} {entry.revision}"
+        return ascii((self.settings.picture_key, entry.revision, entry.copy, entry.short_stem))
 
     def has_pictures(self, entry: Entry) -> bool:
         is_current = entry.picture_key == self.picture_key(entry)

@@ -202,7 +202,39 @@ def test_the_first_releases_folders_open_whole(first_release, read_boxes, conten
     folder = AnnotatedFolder(out, first_release / "photos")
     (entry,) = [entry for entry in folder.by_risk() if entry.name == "trip/hopper.jpg"]
     folder.save(entry.number, entry.revision, [*entry.boxes, ADDED])
-    assert sum(map(len, read_boxes(out).values())) == sum(map(len, boxes.values())) + 1
+    added = {"marked": 2, "redacted": 1}[name]  # One is the correction in astronaut.txt.
+    assert sum(map(len, read_boxes(out).values())) == sum(map(len, boxes.values())) + added
+
+
+def test_a_label_corrected_in_the_first_release_shows_in_a_review(first_release):
+    out, photos = first_release / "marked", first_release / "photos"
+    label = (out / "astronaut.txt").read_bytes()
+    (entry,) = [each for each in AnnotatedFolder(out, photos).by_risk() if each.is_corrected]
+    assert entry.name == "astronaut.jpg"
+    assert entry.boxes[1][:5] == (172.5, 170.2, 23, 27.6, "face")
+    assert not annotate(photos, out, formats="yolo", images=False).failures
+    assert AnnotatedFolder(out).entry(entry.number).boxes == entry.boxes
+    assert (out / "astronaut.txt").read_bytes() == label
+
+
+def test_a_tiffs_own_table_changes_nothing(tmp_path, out, scripted):
+    page = Image.new("RGB", (64, 48), "grey")
+    page.save(tmp_path / "a.tif", append_images=[page.copy()], save_all=True)
+    scripted([*FOUND, 100])
+    annotate(tmp_path / "a.tif", out, style="mask")
+    folder = AnnotatedFolder(out)
+    (entry,) = folder.by_risk()
+    folder.save(entry.number, entry.revision, [ADDED._replace(frame=1)])
+    assert annotate(tmp_path / "a.tif", out, style="mask", boxes=out / "detections.csv").reused == 1
+
+
+def test_a_row_that_cannot_be_placed_uncovers_nothing(library, out, scripted, is_masked):
+    scripted([*FOUND, 100])
+    photos, table = library(*(f"blank{n}.png" for n in range(30))), out / "detections.csv"
+    annotate(photos, out, style="mask")
+    table.write_text(table.read_text().replace("blank7.png", "garbled.png"))
+    assert "garbled.png" in annotate(photos, out, style="mask", boxes=table).notes[0]
+    assert is_masked(out / "blank7.png", FOUND)
 
 
 @pytest.mark.slow

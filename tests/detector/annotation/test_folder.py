@@ -35,6 +35,13 @@ def test_several_inputs_are_mirrored_from_their_common_folder(library, out, cont
     assert {"a/x/1.jpg", "b/x/1.jpg", "c/1.jpg"} < set(contents(out))
 
 
+def test_copies_follow_when_the_common_folder_changes(library, out, contents):
+    photos = library("a/blank.png", "b/blank.png")
+    annotate(photos / "a", out)
+    annotate(photos, out)
+    assert {name for name in contents(out) if "blank" in name} == {"a/blank.png", "b/blank.png"}
+
+
 def test_a_later_run_leaves_the_copies_of_other_photos(library, out):
     annotate(library("1.jpg", root="monday"), out)
     first = (out / "1.jpg").read_bytes()
@@ -205,7 +212,8 @@ def test_a_stop_just_after_a_file_lands_is_recovered(library, out, contents, mon
     assert contents(out) == unmarked
 
 
-def test_two_runs_cannot_share_a_folder(library, out):
+def test_two_runs_cannot_share_a_folder(library, out, monkeypatch):
+    monkeypatch.setattr("haarcade.annotation.ledger.WAIT_SECONDS", 0)
     photos, refusals = library("1.jpg"), []
 
     def intrude(summary):
