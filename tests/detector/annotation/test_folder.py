@@ -125,6 +125,7 @@ def test_a_corrected_label_stands(library, out, portrait):
     assert (out / "1.txt").read_text() == "corrected"
 
 
+@pytest.mark.slow
 def test_a_rerun_does_only_what_is_missing_or_changed(library, out, contents, portrait):
     photos = library("1.jpg", "2.jpg", "3.png")
 
@@ -150,6 +151,7 @@ def test_a_rerun_does_only_what_is_missing_or_changed(library, out, contents, po
     assert not (out / "1.jpg").exists()
 
 
+@pytest.mark.slow
 def test_another_model_redoes_the_work(library, out, tmp_path):
     stock = Path("/usr/share/opencv4/haarcascades/haarcascade_frontalface_alt.xml")
     if not stock.exists():
@@ -292,6 +294,7 @@ def test_an_edited_table_is_kept_and_stops_nothing(library, out, read_boxes):
 
 
 @pytest.mark.parametrize("moment", [1, 3])
+@pytest.mark.slow
 def test_an_interruption_frees_the_folder_while_its_traceback_lives(library, out, moment):
     photos = library(*(f"blank{number}.png" for number in range(40)))
 
@@ -311,6 +314,7 @@ def test_system_folders_are_passed_over(library, out):
 
 
 @pytest.mark.parametrize("damage", ["words", "cut", "record", "table"])
+@pytest.mark.slow
 def test_a_damaged_ledger_has_a_remedy_that_works(library, out, contents, damage):
     photos, ledger = library("1.jpg"), out / ".haarcade/ledger.sqlite"
     annotate(photos, out, formats="csv,yolo")

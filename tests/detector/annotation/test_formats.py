@@ -12,6 +12,8 @@ from PIL import ExifTags, Image
 from haarcade import Detector, annotate
 from haarcade.errors import UsageError
 
+pytestmark = pytest.mark.slow
+
 ALL = "csv,jsonl,coco,yolo,voc,xmp"
 RATED = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">

@@ -15,6 +15,8 @@ from haarcade.engine import Description
 from haarcade.media.images import read_image
 from haarcade.models import BUNDLED
 
+pytestmark = pytest.mark.slow
+
 
 def centre(box):
     return np.array(box[:2]) + np.array(box[2:]) / 2
@@ -122,7 +124,6 @@ def test_every_page_of_a_tiff_is_searched_and_covered(tmp_path, out, portrait, i
         assert is_masked(np.asarray(copy))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("style", ["blur", "pixelate", "mask"])
 def test_redaction_leaves_no_face_in_any_picture(library, out, portrait, style):
     photos = library("1.jpg", "2.png", "blank.jpg", "4.tif")

@@ -13,6 +13,8 @@ from haarcade.annotation.corrections import AnnotatedFolder
 from haarcade.annotation.findings import Annotation
 from haarcade.media.video import open_video
 
+pytestmark = pytest.mark.slow
+
 
 def frames_of(path):
     with open_video(path) as video:
@@ -110,7 +112,6 @@ def test_a_cover_follows_a_pan_while_its_face_goes_unseen(tmp_path, out, is_mask
         assert is_masked(frame, (150 - shift, 80, 30, 30))
 
 
-@pytest.mark.slow
 def test_tracks_are_kept_deleted_and_added(tmp_path, out, picture, face, is_masked):
     scene = np.hstack([picture, texture(3)])
     make_clip(tmp_path / "a.mp4", [scene[:, 3 * n : 3 * n + 400] for n in range(20)])
@@ -133,7 +134,6 @@ def test_tracks_are_kept_deleted_and_added(tmp_path, out, picture, face, is_mask
     assert all(is_masked(frames[n], (330 - 3 * n, 80, 40, 40)) for n in range(20))
 
 
-@pytest.mark.slow
 def test_a_videos_own_table_changes_nothing_and_a_deleted_track_goes(
     tmp_path, out, picture, is_masked
 ):
@@ -146,7 +146,6 @@ def test_a_videos_own_table_changes_nothing_and_a_deleted_track_goes(
     assert not any(map(is_masked, frames_of(out / "a.mp4")))
 
 
-@pytest.mark.slow
 def test_videos_share_one_pool(tmp_path, out, picture, monkeypatch):
     for number in range(4):
         make_clip(tmp_path / f"{number}.mp4", [picture] * 8)
