@@ -10,9 +10,11 @@ from xml.etree import ElementTree
 import cv2
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from haarcade import Detector
-from haarcade_training import compare, evaluate, train
+from haarcade.commands.main import build_app
+from haarcade_training import compare, evaluate, train, training
 from haarcade_training.datasets import DatasetError, read_backgrounds, read_set
 from make_tutorial_scenes import draw_sign, write_scenes
 
@@ -216,3 +218,18 @@ def test_a_narrow_report_with_odd_names_and_equal_curves(trained, data, page, tm
         float(line.get_attribute("stroke-width")) for line in page.locator("polyline").all()
     )
     assert under >= over + 2
+
+
+@pytest.mark.parametrize(
+    ("options", "passed"),
+    [
+        ([], {}),
+        (["--colour"], {"colour": True}),
+        (["--no-colour", "--rotation=180"], {"colour": False, "rotation": 180}),
+    ],
+)
+def test_colour_and_rotation_are_passed_only_when_given(options, passed, monkeypatch):
+    given = {}
+    monkeypatch.setattr(training, "train", lambda *_, **settings: given.update(settings))
+    assert CliRunner().invoke(build_app(), ["train", "set", "-o", "m", *options]).exit_code == 0
+    assert {name: given[name] for name in given.keys() & {"colour", "rotation"}} == passed

@@ -153,6 +153,7 @@ def test_damaged_and_newer_checkpoints(run, monkeypatch):
         run()
 
 
+@pytest.mark.slow
 def test_any_damage_to_a_checkpoint_is_harmless_or_named(run):
     interrupt(run)
     whole = run.checkpoint.read_bytes()
@@ -202,6 +203,16 @@ def test_the_held_out_photos_score_the_model_that_never_saw_them(run):
         assert (result.evaluation.default_threshold, result.test.default_threshold) == (0.2, 0.3)
         assert [finding.photo.name for finding in result.test.findings] == ["t"]
     assert run().test is None
+
+
+def test_a_report_with_nothing_held_out_and_no_errors_to_plot(tmp_path):
+    @dataclass(frozen=True)
+    class Regressor:
+        def grow(self, *_):
+            yield Snapshot(model(1), [Round("only", 1, 1.0, 0.0, [], [])], [], ending="Done.")
+
+    result = run_training(TRAINING, [], Regressor(), tmp_path / "m.xml")
+    assert "recall is unknown" in result.report.read_text(encoding="utf-8")
 
 
 def test_a_callback_follows_the_training_and_can_cancel_it(run):

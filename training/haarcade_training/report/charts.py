@@ -7,6 +7,7 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade_training.evaluation.scoring import Evaluation
+from haarcade_training.progress import counted
 from haarcade_training.rounds import Round
 
 WIDTH, HEIGHT = 440, 240
@@ -60,7 +61,7 @@ def recall_chart(evaluations: Sequence[Evaluation]) -> Chart:
     span = next(span for span in (0.1, 0.25, 0.5, 1) if lowest >= 1 - span)
     return Chart(
         "Recall against false alarms",
-        Axis(f"false alarms in {evaluations[0].images:,} images", ticks, np.log1p),
+        Axis(f"false alarms in {counted(evaluations[0].images, 'image')}", ticks, np.log1p),
         Axis("recall", {level: f"{level:.2f}" for level in np.linspace(1 - span, 1, 6).tolist()}),
         lines,
     )
