@@ -53,14 +53,14 @@ def test_live(haarcade, tmp_path):
     haarcade("live", CLIP, "--no-window", "--record", "out.mp4", "--log", "log.jsonl")
     lines = (tmp_path / "log.jsonl").read_text(encoding="utf-8").splitlines()
     assert len(lines) == frame_count(tmp_path / "out.mp4") == frame_count(CLIP)
-    assert json.loads(lines[-1])["tracks"]
+    assert json.loads(lines[-1])["detections"]
 
 
 @pytest.mark.parametrize(
     ("model", "options"),
     [
         ("cartoon.npz", "--effort 0.1"),
-        ("cartoon.xml", "--stages 4 --positive-samples 200 --negative-samples 200"),
+        ("cartoon.xml", "--stages 10 --positive-samples 200 --negative-samples 200"),
     ],
 )
 def test_train_and_evaluate(haarcade, model, options):
