@@ -5,6 +5,8 @@ HAARCADE_DATA=... python scripts/benchmark_opencv.py
 
 import argparse
 import time
+from collections.abc import Callable
+from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
@@ -12,11 +14,13 @@ import cv2
 import numpy as np
 
 from haarcade import CascadeClassifier
+from haarcade.opencv.scanner import load_scanner
 from opencv_reference import all_stock_models, data_folder
 
 IMAGE_COUNTS = {(320, 240): 8, (640, 480): 4, (1920, 1080): 2}
-TARGETS = {"haar": 6, "lbp": 4}
+TARGETS = {"haar": 10, "lbp": 4}
 LEAST = 2
+LOAD_TARGET = 2
 
 
 def scenes(size: tuple[int, int], count: int) -> list[np.ndarray]:
@@ -35,15 +39,38 @@ def scenes(size: tuple[int, int], count: int) -> list[np.ndarray]:
     return images
 
 
-def seconds(classifier: Any, images: list[np.ndarray], repeats: int) -> float:
+def seconds(
+    classifier: Any, images: list[np.ndarray], repeats: int, clock: Callable[[], float]
+) -> float:
     """The best time for one image, with default arguments, from BGR to grouped boxes."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         for image in images:
             classifier.detectMultiScale(image)
-        times.append((time.perf_counter() - start) / len(images))
+        times.append((clock() - start) / len(images))
     return min(times)
+
+
+def load_seconds(opener: Any, model: Path) -> float:
+    """The best of five, each as the first time that the file is seen."""
+    times = []
+    for _ in range(5):
+        load_scanner.cache_clear()
+        start = time.process_time()
+        opener(str(model))
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def print_loading() -> None:
+    openers, models = (cv2.CascadeClassifier, CascadeClassifier), all_stock_models()
+    times = 1e3 * np.array([[load_seconds(each, model) for each in openers] for model in models])
+    rows = {model.stem: pair for model, pair in zip(models, times, strict=True)}
+    print(f"\n| loading | OpenCV's ms | our ms | times as long (target {LOAD_TARGET}) |")
+    print("|---|---|---|---|")
+    for name, (theirs, ours) in (rows | {"all": times.sum(0)}).items():
+        print(f"| {name} | {theirs:.1f} | {ours:.1f} | {ours / theirs:.1f} |")
 
 
 def main() -> None:
@@ -63,10 +90,11 @@ def main() -> None:
         times = []
         for threads, size in cases:
             cv2.setNumThreads(threads)
+            clock = time.process_time if threads == 1 else time.perf_counter
             for classifier in pair:
                 classifier.detectMultiScale(images[320, 240][0])
             times.append(
-                [seconds(classifier, images[size], options.repeats) for classifier in pair]
+                [seconds(classifier, images[size], options.repeats, clock) for classifier in pair]
             )
         ratios[model.name.partition("cascade")[0]].append([slow / fast for slow, fast in times])
         cells = (f"{slow / fast:.1f} ({slow * 1e3:.0f} / {fast * 1e3:.1f})" for slow, fast in times)
@@ -78,6 +106,7 @@ def main() -> None:
         print(f"| {kind}, geometric mean | {TARGETS[kind]} | {means} |")
     worst = " | ".join(f"{ratio:.1f}" for ratio in np.min(ratios["haar"] + ratios["lbp"], axis=0))
     print(f"| worst model | {LEAST} | {worst} |")
+    print_loading()
 
 
 if __name__ == "__main__":

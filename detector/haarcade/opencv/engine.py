@@ -1,5 +1,7 @@
 """An XML cascade behind `Detector`'s interface: presets, heights and scores."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -52,10 +54,10 @@ class OpenCVEngine:
         self, image: Pixels, preset: str, min_size: float, max_size: float | None
     ) -> ScaleLevels:
         height, width = image.shape
-        levels = plan_levels((width, height), self.scanner.window, SCALE_FACTORS[preset])
+        plan = partial(plan_levels, (width, height), self.scanner.window, SCALE_FACTORS[preset])
+        levels = plan()
         heights = np.rint(levels.scale * np.float32(self.scanner.window[1]))
         wanted = heights[(heights >= min_size) & (heights <= (max_size or height))]
         if not len(wanted):  # OpenCV would scan the nearest size, though it was not asked for.
             return ScaleLevels(*(column[:0] for column in levels))
-        least, most = (0, int(wanted[0])), (width, int(wanted[-1]))
-        return plan_levels((width, height), self.scanner.window, SCALE_FACTORS[preset], least, most)
+        return plan((0, int(wanted[0])), (width, int(wanted[-1])))

@@ -1,25 +1,18 @@
-"""Reading cascade XML, in today's layout and in the one from before OpenCV 2."""
+"""Reading cascade XML, in today's layout and in the one from before OpenCV 2.
 
-import io
+A model has tens of thousands of elements, so each kind is fetched and converted all at once.
+"""
+
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import TypeVar
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from typing import Any, NamedTuple
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
+import numpy as np
+from lxml import etree
 
+from haarcade.arrays import Array
 from haarcade.errors import ModelError
-from haarcade.opencv.model import (
-    CODE_WORDS,
-    ClassicCascade,
-    ClassicStage,
-    HaarSplit,
-    LbpSplit,
-    Node,
-    Rectangle,
-)
+from haarcade.opencv.flat import LEAF, FeatureArrays, FlatCascade, unflatten
+from haarcade.opencv.model import CODE_WORDS, DEFAULT_THRESHOLD, MAX_RECTANGLES, ClassicCascade
 
 MAX_BYTES = 32 << 20
 MAX_TAGS = 1_000_000
@@ -27,180 +20,234 @@ MAX_NODES = 100_000
 MAX_DEPTH = 64
 
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
-_Part = TypeVar("_Part")
-# A child is a node's index (an int) or a leaf's value (a float).
-_Row = tuple[HaarSplit | LbpSplit, int | float, int | float]
+_Element = Any
+
+
+class _Listing(NamedTuple):
+    """A cascade as its file lists it: trees in order, and each tree's nodes in any order."""
+
+    window: Array
+    is_lbp: bool
+    stage_thresholds: Array
+    stage_sizes: Array
+    """In trees."""
+    tree_sizes: Array
+    """In nodes."""
+    is_leaf: Array
+    """N×2, for left and right."""
+    branches: Array
+    """N×2: a leaf's value, or a node's number within the tree."""
+    features: FeatureArrays
+    feature_numbers: Array
+    tests: Array
 
 
 def read_cascade(content: bytes, name: str) -> ClassicCascade:
+    return unflatten(read_flat_cascade(content, name))
+
+
+def read_flat_cascade(content: bytes, name: str) -> FlatCascade:
     """Parse and check the content of an XML file. Errors call the file `name`."""
     try:
         root = _parse(content)
-        if root.find("size") is not None:
-            width, height = _words(root, "size", 2)
-            return ClassicCascade(
-                (int(width), int(height)), _each(root, "stages", "stage", _old_stage)
-            )
-        cascade = _cascade(root)
-        threshold = root.findtext("haarcadeThreshold")
-        return replace(cascade, threshold=float(threshold)) if threshold else cascade
-    except (ValueError, OverflowError) as error:
+        listing = _list_cascade(root) if root.find("size") is None else _list_old_cascade(root)
+        return _link(listing, float(root.findtext("haarcadeThreshold") or DEFAULT_THRESHOLD))
+    except ValueError as error:
         raise ModelError(f"{name} is not a usable cascade: {error}") from None
 
 
-def _parse(content: bytes) -> Element:
+def _parse(content: bytes) -> _Element:
     if len(content) > MAX_BYTES:
         raise ModelError(f"it is larger than {MAX_BYTES >> 20} MB")
-    if content.count(b"<") > MAX_TAGS:
+    if len(content) > MAX_TAGS and content.count(b"<") > MAX_TAGS:
         raise ModelError(f"it has more than {MAX_TAGS:,} tags")
     # Licence comments often hold "--" or Latin-1 names, which OpenCV accepts and XML forbids.
     content = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), content).lstrip()
-    root: Element
+    if b"<!DOCTYPE" in content[: content.find(b"<opencv_storage")]:
+        raise ModelError("it has a DOCTYPE, which no cascade needs (is it a saved web page?)")
+    parser = etree.XMLParser(resolve_entities=False, remove_blank_text=True, remove_comments=True)
     try:
-        # Entities are declared before the root, so the slow, guarded parser can stop there.
-        _, root = next(iterparse(io.BytesIO(content), ("start",), forbid_dtd=True))
-        if root.tag == "opencv_storage":
-            root = fromstring(content)
-    except DefusedXmlException:
-        raise ModelError(
-            "it has a DOCTYPE, which no cascade needs (is it a saved web page?)"
-        ) from None
-    except (ParseError, LookupError) as error:
-        raise ModelError(f"the XML is damaged or cut short ({error})") from None
+        root = etree.fromstring(content, parser)
+    except etree.XMLSyntaxError as error:
+        raise ModelError(f"the XML is damaged or cut short ({error.msg})") from None
     if root.tag != "opencv_storage" or not len(root):
         raise ModelError("it holds no <opencv_storage> with a cascade inside")
     return root[0]
 
 
-def _child(parent: Element, tag: str) -> Element:
-    child = parent.find(tag)
-    if child is None:
-        raise ModelError(f"<{tag}> is missing")
-    return child
+def _lists(root: _Element, path: str, count: int) -> tuple[Array, Array]:
+    """The numbers in the `count` elements at `path`, and how many each of them holds."""
+    texts, tag = root.xpath(f"{path}/text()", smart_strings=False), path.rpartition("/")[2]
+    _check_count(tag, len(texts), count)
+    # A NaN comes before and after each element's numbers.
+    line = " nan ".join(["", *texts, ""]).replace("\n", " ")
+    numbers = np.loadtxt([line], comments=None, ndmin=1)
+    is_number = np.isfinite(numbers)
+    (ends,) = (~is_number).nonzero()
+    if len(ends) != count + 1:
+        raise ModelError(f"<{tag}> holds a number that is not finite")
+    return numbers[is_number], ends[1:] - ends[:-1] - 1
 
 
-def _split_text(element: Element, count: int | None = None) -> list[str]:
-    words = (element.text or "").split()
-    if count is not None and len(words) != count:
-        raise ModelError(f"<{element.tag}> holds {len(words)} values, not {count}")
-    return words
+def _table(root: _Element, path: str, count: int, width: int) -> Array:
+    """A row of `width` numbers from each of the `count` elements at `path`."""
+    numbers, lengths = _lists(root, path, count)
+    _check_lengths(path.rpartition("/")[2], lengths, width)
+    return numbers.reshape(count, width)
 
 
-def _words(parent: Element, tag: str, count: int | None = None) -> list[str]:
-    return _split_text(_child(parent, tag), count)
+def _check_count(tag: str, count: int, wanted: int) -> None:
+    if count != wanted:
+        raise ModelError(f"<{tag}> is {'missing' if count < wanted else 'repeated'}")
 
 
-def _word(parent: Element, tag: str) -> str:
-    return _words(parent, tag, 1)[0]
+def _check_lengths(tag: str, lengths: Array, wanted: Array | int) -> None:
+    if (wrong := lengths != wanted).any():
+        expected = np.broadcast_to(wanted, wrong.shape)[wrong][0]
+        raise ModelError(f"<{tag}> holds {lengths[wrong][0]} values, not {expected}")
 
 
-def _each(parent: Element, tag: str, noun: str, read: Callable[[Element], _Part]) -> list[_Part]:
-    """Read the items of a list, naming the one that fails."""
-    parts: list[_Part] = []
-    items = _child(parent, tag)
-    try:
-        for item in items:
-            parts.append(read(item))
-    except ValueError as error:
-        raise ModelError(f"{noun} {len(parts)}: {error}") from None
-    return parts
+def _check_indices(noun: str, indices: Array, counts: Array | int) -> None:
+    if (wrong := (indices < 0) | (indices >= counts)).any():
+        raise ModelError(f"there is no {noun} {indices[wrong][0]}")
 
 
-def _pick(items: Sequence[_Part], index: int, noun: str) -> _Part:
-    if not 0 <= index < len(items):
-        raise ModelError(f"there is no {noun} {index}, only {len(items)} of them")
-    return items[index]
+def _whole(numbers: Array) -> Array:
+    whole: Array = numbers.clip(-(2**40), 2**40).astype(np.int64)
+    if (wrong := whole != numbers).any():
+        raise ModelError(f"{numbers[wrong][0]} stands where a small whole number belongs")
+    return whole
 
 
-def _link(rows: Sequence[_Row]) -> Node:
-    """Turn numbered nodes into a tree, starting at node 0."""
-    seen = set()
-
-    def build(index: int, depth: int) -> Node:
-        if index in seen:
-            raise ModelError(f"node {index} is reached twice: a cycle or a shared branch")
-        if depth > MAX_DEPTH:
-            raise ModelError(f"it is more than {MAX_DEPTH} nodes deep")
-        seen.add(index)
-        split, left, right = _pick(rows, index, "node")
-        return Node(
-            split,
-            build(left, depth + 1) if isinstance(left, int) else left,
-            build(right, depth + 1) if isinstance(right, int) else right,
-        )
-
-    return build(0, 1)
+def _sizes(root: _Element, owners: str, tag: str) -> Array:
+    """The number of items in the list called `tag` that each element at `owners` has."""
+    lists = root.xpath(f"{owners}/{tag}")
+    _check_count(tag, len(lists), root.xpath(f"count({owners})"))
+    return np.array(list(map(len, lists)), np.int64)
 
 
-def _haar_feature(feature: Element) -> HaarSplit:
-    rectangles = []
-    for item in _child(feature, "rects"):
-        x, y, width, height, weight = _split_text(item, 5)
-        rectangles.append(Rectangle(int(x), int(y), int(width), int(height), float(weight)))
-    return HaarSplit(rectangles, 0.0, int(feature.findtext("tilted", "0")) != 0)
+def _starts(sizes: Array) -> Array:
+    return np.concatenate([[0], sizes.cumsum()])
 
 
-def _lbp_feature(feature: Element) -> LbpSplit:
-    x, y, width, height = map(int, _words(feature, "rect", 4))
-    return LbpSplit((x, y, width, height), ())
+def _haar_features(root: _Element, path: str) -> FeatureArrays:
+    sizes = _sizes(root, path, "rects")
+    if (wrong := (sizes < 1) | (sizes > MAX_RECTANGLES)).any():
+        raise ModelError(f"a feature has {sizes[wrong][0]} rectangles, not 1 to {MAX_RECTANGLES}")
+    table = _table(root, f"{path}/rects/*", sizes.sum(), 5)
+    features, used = FeatureArrays.zeros(len(sizes)), np.arange(MAX_RECTANGLES) < sizes[:, None]
+    features.rectangles[used], features.weights[used] = _whole(table[:, :4]), table[:, 4]
+    # A feature that is not tilted need not say so.
+    if tilted := {flag.getparent() for flag in root.iter("tilted") if int(flag.text or "")}:
+        features.tilted[:] = [feature in tilted for feature in root.xpath(path)]
+    return features
 
 
-def _cascade(root: Element) -> ClassicCascade:
-    if (boosting := _word(root, "stageType")) != "BOOST":
+def _lbp_features(root: _Element) -> FeatureArrays:
+    features = FeatureArrays.zeros(int(root.xpath("count(features/*)")))
+    features.rectangles[:, 0] = _whole(_table(root, "features/*/rect", len(features.tilted), 4))
+    return features
+
+
+def _list_cascade(root: _Element) -> _Listing:
+    if (boosting := root.findtext("stageType", "missing").strip()) != "BOOST":
         raise ModelError(f"its stageType is {boosting[:20]}, not BOOST")
-    if (kind := _word(root, "featureType")) not in ("HAAR", "LBP"):
+    if (kind := root.findtext("featureType", "missing").strip()) not in ("HAAR", "LBP"):
         raise ModelError(f"its featureType is {kind[:20]}; like OpenCV 4, we run HAAR and LBP")
-    read_feature: Callable[[Element], HaarSplit | LbpSplit]
-    read_feature, row_size = (_lbp_feature, 3 + CODE_WORDS) if kind == "LBP" else (_haar_feature, 4)
-    features: list[HaarSplit | LbpSplit] = _each(root, "features", "feature", read_feature)
-    # A tree has one more leaf than nodes.
-    sizes = [len(_split_text(leaves)) - 1 for leaves in root.iter("leafValues")]
-    if sum(max(size, 0) for size in sizes) > MAX_NODES:
-        raise ModelError(f"it has more than {MAX_NODES:,} nodes")
-    only_stumps = max(sizes, default=1) == 1
+    is_lbp = kind == "LBP"
+    stage_sizes = _sizes(root, "stages/*", "weakClassifiers")
+    trees, width = "stages/*/weakClassifiers/*", 3 + (CODE_WORDS if is_lbp else 1)
+    leaves, leaf_counts = _lists(root, f"{trees}/leafValues", stage_sizes.sum())
+    tree_sizes = leaf_counts - 1
+    _check_size(tree_sizes)
+    numbers, lengths = _lists(root, f"{trees}/internalNodes", stage_sizes.sum())
+    _check_lengths("internalNodes", lengths, tree_sizes * width)
+    nodes = numbers.reshape(-1, width)
 
-    def read_tree(tree: Element) -> Node:
-        words = _words(tree, "internalNodes")
-        if len(words) % row_size:
-            raise ModelError(f"<internalNodes> holds {len(words)} values, not {row_size} a node")
-        leaves = [float(word) for word in _words(tree, "leafValues", len(words) // row_size + 1)]
-        rows: list[_Row] = []
-        for start in range(0, len(words), row_size):
-            left, right, index = map(int, words[start : start + 3])
-            split = _pick(features, index, "feature")
-            if isinstance(split, HaarSplit):
-                split = HaarSplit(split.rectangles, float(words[start + 3]), split.tilted)
-            else:
-                split = LbpSplit(split.cell, [int(w) for w in words[start + 3 : start + row_size]])
-            children = [c if c > 0 else _pick(leaves, -c, "leaf") for c in (left, right)]
-            rows.append((split, children[0], children[1]))
-        linked = _link(rows)
+    children = _whole(nodes[:, :2])
+    is_leaf = children <= 0
+    leaf_numbers = np.where(is_leaf, -children, 0)
+    _check_indices("leaf", leaf_numbers, leaf_counts.repeat(tree_sizes)[:, None])
+    if len(nodes) == len(tree_sizes):
         # In a cascade of stumps alone, OpenCV takes the leaves in order, whatever the indices say.
-        return Node(linked.split, leaves[0], leaves[1]) if only_stumps else linked
-
-    def read_stage(stage: Element) -> ClassicStage:
-        threshold = float(_word(stage, "stageThreshold"))
-        return ClassicStage(threshold, _each(stage, "weakClassifiers", "tree", read_tree))
-
-    window = int(_word(root, "width")), int(_word(root, "height"))
-    return ClassicCascade(window, _each(root, "stages", "stage", read_stage))
-
-
-def _old_stage(stage: Element) -> ClassicStage:
-    return ClassicStage(
-        float(_word(stage, "stage_threshold")), _each(stage, "trees", "tree", _old_tree)
+        leaf_numbers[:] = 0, 1
+    values = leaves[_starts(leaf_counts)[:-1].repeat(tree_sizes)[:, None] + leaf_numbers]
+    return _Listing(
+        np.hstack([_table(root, side, 1, 1)[0] for side in ("width", "height")]),
+        is_lbp,
+        _table(root, "stages/*/stageThreshold", len(stage_sizes), 1)[:, 0],
+        stage_sizes,
+        tree_sizes,
+        is_leaf,
+        np.where(is_leaf, values, children),
+        _lbp_features(root) if is_lbp else _haar_features(root, "features/*"),
+        _whole(nodes[:, 2]),
+        nodes[:, 3:],
     )
 
 
-def _old_tree(tree: Element) -> Node:
-    def child(node: Element, side: str) -> int | float:
-        if node.find(f"{side}_val") is None:
-            return int(_word(node, f"{side}_node"))
-        return float(_word(node, f"{side}_val"))
+def _list_old_cascade(root: _Element) -> _Listing:
+    stage_sizes = _sizes(root, "stages/*", "trees")
+    tree_sizes = _sizes(root, "stages/*/trees/*", ".")
+    _check_size(tree_sizes)
+    nodes, count = "stages/*/trees/*/*", tree_sizes.sum()
+    is_leaf, branches = np.zeros((count, 2), bool), np.zeros((count, 2))
+    for column, side in enumerate(("left", "right")):
+        leads = {leaf.getparent() for leaf in root.iter(f"{side}_val")}
+        is_leaf[:, column] = rows = np.array([node in leads for node in root.xpath(nodes)], bool)
+        for tag, chosen in (f"{side}_val", rows), (f"{side}_node", ~rows):
+            branches[chosen, column] = _table(root, f"{nodes}/{tag}", chosen.sum(), 1)[:, 0]
+    return _Listing(
+        _table(root, "size", 1, 2)[0],
+        False,
+        _table(root, "stages/*/stage_threshold", len(stage_sizes), 1)[:, 0],
+        stage_sizes,
+        tree_sizes,
+        is_leaf,
+        branches,
+        _haar_features(root, f"{nodes}/feature"),
+        np.arange(count),
+        _table(root, f"{nodes}/threshold", count, 1),
+    )
 
-    rows: list[_Row] = []
-    for node in tree:
-        feature = _haar_feature(_child(node, "feature"))
-        split = feature._replace(threshold=float(_word(node, "threshold")))
-        rows.append((split, child(node, "left"), child(node, "right")))
-    return _link(rows)
+
+def _check_size(tree_sizes: Array) -> None:
+    if (tree_sizes < 1).any():
+        raise ModelError("a tree has no nodes")
+    if tree_sizes.sum() > MAX_NODES:
+        raise ModelError(f"it has more than {MAX_NODES:,} nodes")
+
+
+def _link(listing: _Listing, threshold: float) -> FlatCascade:
+    """Follow each tree down from its node 0, and put the nodes that are reached in that order."""
+    sizes, is_leaf = listing.tree_sizes, listing.is_leaf
+    roots, trees = _starts(sizes)[:-1], np.arange(len(sizes)).repeat(sizes)
+    children = _whole(np.where(is_leaf, 0, listing.branches))
+    _check_indices("node", children, sizes[trees, None])
+    children += roots[trees, None]
+    order = level = roots
+    depth = 1
+    while len(level := children[level][~is_leaf[level]]):
+        order, depth = np.concatenate([order, level]), depth + 1
+        if np.bincount(order).max() > 1:
+            raise ModelError("a node is reached twice: a cycle or a shared branch")
+        if depth > MAX_DEPTH:
+            raise ModelError(f"a tree is more than {MAX_DEPTH} nodes deep")
+    order = order[trees[order].argsort(kind="stable")]
+    rows = np.zeros(len(trees), np.int64)
+    rows[order] = np.arange(len(order))
+
+    _check_indices("feature", listing.feature_numbers, len(listing.features.tilted))
+    features = listing.feature_numbers[order]
+    width, height = _whole(listing.window).tolist()
+    return FlatCascade(
+        (width, height),
+        threshold,
+        listing.is_lbp,
+        listing.stage_thresholds,
+        trees[order].searchsorted(_starts(listing.stage_sizes)),
+        np.where(is_leaf, LEAF, rows[children]).take(order, 0),
+        np.where(is_leaf, listing.branches, 0).take(order, 0),
+        FeatureArrays(*(column.take(features, 0) for column in listing.features)),
+        listing.tests.take(order, 0),
+    )

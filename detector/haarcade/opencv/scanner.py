@@ -7,12 +7,21 @@ import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
 from haarcade.errors import ImageError
-from haarcade.opencv.kernels.scan import TILE_HEIGHT, TILE_WIDTH, TileScratch, scan_bands
+from haarcade.opencv.flat import FlatCascade, flatten
+from haarcade.opencv.kernels.scan import (
+    BAND,
+    GROUP,
+    HIT,
+    TILE_HEIGHT,
+    TILE_WIDTH,
+    TileScratch,
+    scan_bands,
+)
 from haarcade.opencv.kernels.stage import LANES
 from haarcade.opencv.kernels.tile import RUN, RowScratch
 from haarcade.opencv.model import MAX_WINDOW, ClassicCascade
 from haarcade.opencv.pyramid import ScaleLevels
-from haarcade.opencv.reader import read_cascade
+from haarcade.opencv.reader import read_flat_cascade
 from haarcade.opencv.tables import build_tables
 from haarcade.simd.storage import aligned_empty
 from haarcade.threads import map_threads
@@ -20,6 +29,7 @@ from haarcade.threads import map_threads
 # Fewer windows are not worth waking a thread, and longer calls would hold up Ctrl-C.
 _WINDOWS_PER_THREAD = 20_000
 _PIXELS_PER_CALL = 20_000_000
+_MOST_BLOCKS = TILE_HEIGHT * TILE_WIDTH // LANES + GROUP
 _NO_DEPTHS = np.zeros((0, 0), np.float32)
 
 
@@ -39,9 +49,11 @@ class Windows(NamedTuple):
 class Scanner:
     """Holds only constants, so threads may share one."""
 
-    def __init__(self, cascade: ClassicCascade) -> None:
+    def __init__(self, cascade: ClassicCascade | FlatCascade) -> None:
+        if isinstance(cascade, ClassicCascade):
+            cascade = flatten(cascade)
         self.window, self.threshold = cascade.window, cascade.threshold
-        self.stage_count = len(cascade.stages)
+        self.stage_count = len(cascade.stage_thresholds)
         self._nodes, self._packing, self._layout = build_tables(cascade)
 
     def count(self, levels: ScaleLevels) -> int:
@@ -53,19 +65,19 @@ class Scanner:
         grey, bands = _checked(grey), self._bands(levels)
         threads = min(threads, 1 + self.count(levels) // _WINDOWS_PER_THREAD)
         batch = threads * max(_PIXELS_PER_CALL // (TILE_HEIGHT * grey.shape[1]), 4)
-        parts = [np.empty((0, 4))]
+        parts = [np.empty(0, HIT)]
         for first in range(0, len(bands), batch):
             work = partial(self._run, grey, bands[first : first + batch])
-            parts += map_threads(work, [np.zeros(1, np.int64)] * threads, threads)
-        found = np.concatenate(parts)
-
-        level, y, x = found[:, :3].T.astype(np.int64)
-        order = np.argsort((level * grey.shape[0] + y) * grey.shape[1] + x, kind="stable")
-        level, y, x = level[order], y[order], x[order]
+            next_band = np.zeros(1, np.int64)
+            parts += map_threads(work, [next_band] * threads, threads)
+        hits = np.concatenate(parts)
+        places = (hits["level"] * grey.shape[0] + hits["y"]) * grey.shape[1] + hits["x"]
+        order = places.argsort(kind="stable")
+        level, x, y, sums = (hits[field][order] for field in ("level", "x", "y", "last_sum"))
         boxes = np.empty((len(order), 4), np.float32)
         boxes[:, 0], boxes[:, 1], boxes[:, 2:] = x, y, self.window
         boxes *= levels.scale[level, None]
-        return Windows(level, x, y, found[order, 3], np.rint(boxes).astype(np.int32))
+        return Windows(level, x, y, sums, np.rint(boxes).astype(np.int32))
 
     def depths(self, grey: Pixels, levels: ScaleLevels, threads: int = 1) -> list[Floats]:
         """For each level, a grid of its windows with the share of the stages that each passed."""
@@ -73,7 +85,7 @@ class Scanner:
         maps = [np.zeros(shape, np.float32) for shape in zip(*self._grids(levels), strict=True)]
 
         def fill(level: int) -> None:
-            self._run(grey, bands[bands[:, 0] == level], np.zeros(1, np.int64), maps[level])
+            self._run(grey, bands[bands["level"] == level], np.zeros(1, np.int64), maps[level])
 
         map_threads(fill, range(len(maps)), threads)
         return maps
@@ -87,15 +99,17 @@ class Scanner:
         for level, (width, height, step, rows) in enumerate(np.array(levels[1:]).T.tolist()):
             for top in range(0, rows, TILE_HEIGHT):
                 bands.append((level, width, height, step, top, min(rows - top, TILE_HEIGHT)))
-        return np.array(bands, np.int64).reshape(-1, 6)
+        return np.array(bands, BAND)
 
     def _run(
-        self, grey: Pixels, bands: Array, tickets: Array, depths: Floats = _NO_DEPTHS
+        self, grey: Pixels, bands: Array, next_band: Array, depths: Floats = _NO_DEPTHS
     ) -> Array:
         layout, nodes = self._layout, self._nodes
         rows = RowScratch(
             blended=np.empty(grey.shape[1] + RUN, np.uint16),
-            taps=np.empty((2, layout.pitch), np.int32),
+            taps=aligned_empty(layout.pitch, np.int32),
+            weights=aligned_empty(layout.pitch, np.int32),
+            pairs=aligned_empty(layout.pitch, np.int32),
             above=aligned_empty(4 * (layout.pitch + TILE_HEIGHT + MAX_WINDOW), np.int32).reshape(
                 4, -1
             ),
@@ -103,21 +117,24 @@ class Scanner:
         scratch = TileScratch(
             planes=aligned_empty(layout.planes * layout.plane, np.int32),
             factors=aligned_empty(layout.plane, np.float32),
-            last_sums=np.empty(layout.plane),
-            blocks=np.empty(TILE_HEIGHT * TILE_WIDTH // LANES, np.int64),
+            last_sums=np.empty(_MOST_BLOCKS * LANES),
+            blocks=np.empty(_MOST_BLOCKS, np.int64),
+            passed=np.empty(_MOST_BLOCKS, np.uint16),
             copy=aligned_empty(int(self._packing.run_places.max()) + LANES, np.int32),
             members=np.zeros(LANES, np.int32),
-            ways=np.empty(2 * len(nodes.ways_in) + 1, np.uint16),
+            ways=np.empty(2 * len(nodes.ways_in) + 1, np.int64),
             skips=np.empty(TILE_HEIGHT, np.int64),
         )
-        scratch.ways[0] = 0xFFFF  # Every lane reaches a root.
-        return scan_bands(grey, bands, tickets, nodes, self._packing, layout, rows, scratch, depths)
+        scratch.ways[0] = -1  # Every lane reaches a root.
+        return scan_bands(
+            grey, bands, next_band, nodes, self._packing, layout, rows, scratch, depths
+        )
 
 
 @lru_cache(maxsize=8)
 def load_scanner(content: bytes, name: str) -> Scanner:
     """Remembered, because many programs build their classifier again for every frame."""
-    return Scanner(read_cascade(content, name))
+    return Scanner(read_flat_cascade(content, name))
 
 
 def _checked(grey: Pixels) -> Pixels:

@@ -1,8 +1,9 @@
-"""Flattening a cascade into the tables that the kernels read."""
+"""Turning a cascade into the tables that the kernels read."""
 
 import numpy as np
 
 from haarcade.arrays import Array
+from haarcade.opencv.flat import LEAF, FlatCascade
 from haarcade.opencv.kernels.scan import TILE_HEIGHT, TILE_WIDTH, Packing
 from haarcade.opencv.kernels.stage import (
     CORNERS,
@@ -13,112 +14,106 @@ from haarcade.opencv.kernels.stage import (
     TWO_RECTANGLES,
     NodeTables,
 )
-from haarcade.opencv.kernels.tile import RUN, SQUARES, SUMS, TILTED, PlaneLayout
-from haarcade.opencv.model import ClassicCascade, HaarSplit, LbpSplit, Node, Rectangle
+from haarcade.opencv.kernels.tile import RUN, SQUARES, TILTED, PlaneLayout
+from haarcade.opencv.model import CODE_WORDS, MAX_RECTANGLES
 
 _STAGE_SLACK = np.float32(1e-5)
 # Orders of a rectangle's corners that give the same sum, each with another edge first.
 _SAME_SUM_ORDERS = (0, 1, 2, 3), (0, 2, 1, 3), (3, 2, 1, 0), (3, 1, 2, 0)
 # Measured costs, in units of one Haar node on one block that was left in place.
-_COPIED_RUN_COST = 3.5
-_COPIED_NODE_COST = 0.7
+_COPIED_RUN_COST = 5.0
+_COPIED_NODE_COST = 1.4
 _LBP_NODE_COST = 2.0
 # A copy serves stages worth this many times its cost, and then its survivors are packed afresh.
-_WORK_PER_COPY = 1.5
+_WORK_PER_COPY = 1.0
 # The share of blocks in which some window outlives a stage, as is typical of the stock models.
 _SURVIVING_BLOCKS = 0.7
 
 
-def build_tables(cascade: ClassicCascade) -> tuple[NodeTables, Packing, PlaneLayout]:
-    flat, ways_in, stage_starts = _flatten(cascade)
+def build_tables(cascade: FlatCascade) -> tuple[NodeTables, Packing, PlaneLayout]:
     width, height = cascade.window
-    # One more row, after the nodes: the rectangle over which windows are normalised.
-    inner = HaarSplit([Rectangle(1, 1, width - 2, height - 2, 1)], 0)
-    splits = [*(node.split for node in flat), inner]
-    kinds = np.array([TILTED if getattr(split, "tilted", False) else SUMS for split in splits])
-    layout = _layout(cascade, 1 + int(max(kinds.max(), SUMS if cascade.is_lbp else SQUARES)))
+    kinds = TILTED + 1 if cascade.features.tilted.any() else 1 if cascade.is_lbp else SQUARES + 1
+    layout = _layout(cascade.window, kinds)
+    # The points of a window's integrals are numbered by kind, then row, then column.
+    kind, y, x = np.indices((kinds, height + 1, width + 1), np.int32).reshape(3, -1)
+    rows = kind * layout.plane + y * layout.pitch
+    distances = np.array([rows + x, rows + x // 2 + x % 2 * layout.odd])
+    shapes, corners = _corners(cascade)
+    used = np.zeros(len(x), bool)
+    used[corners] = True
+    in_copy = (used.cumsum(dtype=np.int32) - 1) * LANES
 
-    shapes, points = zip(*map(_shape, splits), strict=True)
-    x, y = np.array([value for row in points for point in row for value in point]).reshape(-1, 2).T
-    rows = np.repeat(kinds, CORNERS) * layout.plane + y * layout.pitch
-    tiled = np.array([rows + x, rows + x // 2 + x % 2 * layout.odd])
-    _, firsts, slots = np.unique(tiled[0], return_index=True, return_inverse=True)
-
-    haar, codes = np.zeros((len(flat), 4), np.float32), np.zeros((len(flat), 8), np.uint32)
-    for index, (split, _, _) in enumerate(flat):
-        if isinstance(split, LbpSplit):
-            codes[index] = [word & 0xFFFFFFFF for word in split.codes]
-        else:
-            haar[index] = *[*(r.weight for r in split.rectangles), 0, 0][:3], split.threshold
-    leaves = [[0 if isinstance(child, Node) else child for child in node[1:]] for node in flat]
-    thresholds = np.array([stage.threshold for stage in cascade.stages], np.float32) - _STAGE_SLACK
+    ways_in = np.full(len(cascade.children), ROOT)
+    (ways,) = (cascade.children.ravel() != LEAF).nonzero()
+    ways_in[cascade.children.ravel()[ways]] = ways
+    thresholds = (cascade.stage_thresholds.astype(np.float32) - _STAGE_SLACK).astype(np.float64)
+    leaves = cascade.leaves.astype(np.float32).astype(np.float64)
+    codes = cascade.tests if cascade.is_lbp else np.zeros((0, CODE_WORDS))
     nodes = NodeTables(
         cascade.is_lbp,
-        max(ways_in) != ROOT,
-        np.array(stage_starts),
-        thresholds.astype(np.float64),
-        np.concatenate([*tiled, slots * LANES]).astype(np.int32),
-        np.array(shapes, np.uint8),
-        haar,
-        codes,
-        np.array(leaves, np.float32).astype(np.float64),
-        *_tallies(cascade, thresholds),
-        np.array(ways_in),
+        len(ways) > 0,
+        cascade.stage_starts,
+        thresholds,
+        np.vstack([distances, in_copy]).take(corners, 1).ravel(),
+        shapes,
+        np.hstack([cascade.features.weights, cascade.tests[:, :1]]).astype(np.float32),
+        codes.astype(np.int64).astype(np.uint32, order="C"),
+        leaves,
+        *_tallies(cascade, leaves, thresholds, ways_in == ROOT),
+        ways_in,
     )
-    return nodes, _packing(nodes, tiled[:, firsts]), layout
+    return nodes, _packing(nodes, distances[:, used]), layout
 
 
-def _flatten(cascade: ClassicCascade) -> tuple[list[Node], list[int], list[int]]:
-    flat: list[Node] = []
-    ways_in: list[int] = []
-    stage_starts = [0]
-
-    def add(node: Node, way_in: int) -> None:
-        index = len(flat)
-        flat.append(node)
-        ways_in.append(way_in)
-        for side, child in enumerate((node.left, node.right)):
-            if isinstance(child, Node):
-                add(child, 2 * index + side)
-
-    for stage in cascade.stages:
-        for tree in stage.trees:
-            add(tree, ROOT)
-        stage_starts.append(len(flat))
-    return flat, ways_in, stage_starts
-
-
-def _rightmost(child: Node | float) -> float:
-    return _rightmost(child.right) if isinstance(child, Node) else float(np.float32(child))
-
-
-def _tallies(cascade: ClassicCascade, thresholds: Array) -> tuple[Array, Array]:
-    """Scale each stage's leaves to integers: the nodes' gains, and the stages' bounds."""
-    gains, bounds = [], []
-    for stage, threshold in zip(cascade.stages, thresholds.tolist(), strict=True):
-        nodes = [node for tree in stage.trees for node in tree.walk()]
-        steps = np.array([_rightmost(node.left) - _rightmost(node.right) for node in nodes])
-        starts = np.array([_rightmost(tree) for tree in stage.trees])
-        scale = 2**30 / (np.abs(steps).sum() + np.abs(starts).sum() + abs(threshold) or 1)
-        # Each gain is rounded by at most a half; the rest covers float64's own rounding.
-        needed, doubt = round((threshold - starts.sum()) * scale), len(nodes) // 2 + 3
-        gains.append(np.rint(steps * scale))
-        bounds.append((needed - doubt, needed + doubt))
-    return np.concatenate(gains).astype(np.int32), np.array(bounds, np.int32)
-
-
-def _shape(split: HaarSplit | LbpSplit) -> tuple[int, list[tuple[int, int]]]:
-    """Return the node's shape and its sixteen corners, repeated where it has fewer."""
-    corners = split.corners()
-    shape = THREE_RECTANGLES if len(corners) > 8 else TWO_RECTANGLES
-    for a, b, c, d in _SAME_SUM_ORDERS if len(corners) == 8 else ():
-        if corners[a] == corners[a + 4] and corners[b] == corners[b + 4]:
-            return SHARED_EDGE, [corners[i] for i in (a, b, c, d, a, b, c + 4, d + 4)] * 2
-    return shape, (corners * 4)[:CORNERS]
-
-
-def _layout(cascade: ClassicCascade, planes: int) -> PlaneLayout:
+def _corners(cascade: FlatCascade) -> tuple[Array, Array]:
+    """Each node's shape and its sixteen points, then those of the window's normalised part."""
     width, height = cascade.window
+    rectangles, weights, tilted = cascade.features
+    x, y, w, h = rectangles.T
+    down = width + 1
+    corners = np.zeros((CORNERS, len(tilted) + 1), np.int64)
+    inner = down + 1
+    corners[:4, -1] = inner + np.add.outer([0, (height - 2) * down], [0, width - 2]).ravel()
+    points = corners[:, :-1]
+    if cascade.is_lbp:
+        row, column = np.divmod(np.arange(CORNERS)[:, None], 4)
+        points[:] = (y[0] + row * h[0]) * down + x[0] + column * w[0]
+        return np.zeros(len(tilted), np.uint8), corners.T
+
+    # A rectangle's sum is its first corner − second − third + fourth.
+    first = (tilted * (TILTED * (height + 1)) + y) * down + x
+    along, across = w * (1 + tilted * down), h * (down - tilted)
+    for corner, point in enumerate((first, first + along, first + across, first + along + across)):
+        points[corner : 4 * MAX_RECTANGLES : 4] = point
+    shapes = np.where(weights[:, 2] != 0, THREE_RECTANGLES, TWO_RECTANGLES).astype(np.uint8)
+    for a, b, c, d in _SAME_SUM_ORDERS:
+        shared = (points[a] == points[a + 4]) & (points[b] == points[b + 4])
+        (nodes,) = (shared & (shapes == TWO_RECTANGLES)).nonzero()
+        points[:8, nodes] = points[:8, nodes][[a, b, c, d, a, b, c + 4, d + 4]]
+        shapes[nodes] = SHARED_EDGE
+    return shapes, corners.T
+
+
+def _tallies(
+    cascade: FlatCascade, leaves: Array, thresholds: Array, is_root: Array
+) -> tuple[Array, Array]:
+    """Scale each stage's leaves to integers: the nodes' gains, and the stages' bounds."""
+    rightmost, below = leaves.copy(), cascade.children.copy()
+    while (inner := below != LEAF).any():
+        rightmost[inner], below[inner] = leaves[below[inner], 1], cascade.children[below[inner], 1]
+    steps, starts = rightmost[:, 0] - rightmost[:, 1], rightmost[:, 1] * is_root
+    firsts, sizes = cascade.stage_starts[:-1], np.diff(cascade.stage_starts)
+    reach = np.add.reduceat(np.abs(steps) + np.abs(starts), firsts) + np.abs(thresholds)
+    scales = 2**30 / np.where(reach > 0, reach, 1)
+    needed = np.rint((thresholds - np.add.reduceat(starts, firsts)) * scales)
+    # Each gain is rounded by at most a half; the rest covers float64's own rounding.
+    doubt = sizes // 2 + 3
+    bounds = np.column_stack([needed - doubt, needed + doubt])
+    return np.rint(steps * scales.repeat(sizes)).astype(np.int32), bounds.astype(np.int32)
+
+
+def _layout(window: tuple[int, int], planes: int) -> PlaneLayout:
+    width, height = window
     columns = -(-(TILE_WIDTH + width) // RUN) * RUN
     # An odd number of cache lines spreads a window's rows over the cache.
     pitch = columns + LANES
@@ -128,33 +123,31 @@ def _layout(cascade: ClassicCascade, planes: int) -> PlaneLayout:
     )
 
 
-def _packing(nodes: NodeTables, cells: Array) -> Packing:
-    """`cells` holds, for each step's layout, the distance to each slot of the copy."""
-    first_runs = [0]
-    starts: list[int] = []
-    places: list[list[int]] = []
-    unused = cells.shape[1] * LANES
-    for distances in cells:
-        end = -1
-        for distance, slot in sorted(zip(distances.tolist(), range(len(distances)), strict=True)):
+def _packing(nodes: NodeTables, distances: Array) -> Packing:
+    """`distances` holds, for each step's layout, the distance to each slot of the copy."""
+    slots = distances.shape[1]
+    starts, places = [], []
+    for form in distances:
+        by_distance = np.full(form.max() + LANES, slots, np.int32)  # A spare slot takes the rest.
+        by_distance[form] = np.arange(slots)
+        runs, end = [], 0
+        for distance in np.sort(form).tolist():
             if distance >= end:
-                starts.append(distance)
-                places.append([unused] * LANES)
+                runs.append(distance)
                 end = distance + LANES
-            places[-1][distance - starts[-1]] = slot * LANES
-        first_runs.append(len(starts))
+        starts.append(np.array(runs))
+        places.append(by_distance[starts[-1][:, None] + np.arange(LANES)] * LANES)
+    first_runs = np.cumsum([0, *map(len, starts)])
 
     work = np.diff(nodes.stage_starts) * (_LBP_NODE_COST if nodes.is_lbp else 1)
-    copy_cost = _COPIED_RUN_COST * len(starts) / 2
+    copy_cost = _COPIED_RUN_COST * first_runs[-1] / 2
     done = np.concatenate([[0], work.cumsum()])
     # The last stage always runs in place, where its sums are kept.
     last_stages = np.searchsorted(done, done[:-1] + _WORK_PER_COPY * copy_cost) - 1
     last_stages = last_stages.clip(max=len(work) - 2)
     costs = np.full(len(work), np.inf)
-    for first, last in enumerate(last_stages[:-1]):
-        served = work[first : last + 1]
-        in_place = served @ _SURVIVING_BLOCKS ** np.arange(len(served))
-        costs[first] = (copy_cost + _COPIED_NODE_COST * served.sum()) / in_place
-    return Packing(
-        np.array(first_runs), np.array(starts), np.array(places, np.int32), last_stages, costs
-    )
+    for first, last in enumerate(last_stages[:-1].tolist()):
+        served = work[first : last + 1].tolist()
+        in_place = sum(each * _SURVIVING_BLOCKS**later for later, each in enumerate(served))
+        costs[first] = (copy_cost + _COPIED_NODE_COST * sum(served)) / in_place
+    return Packing(first_runs, np.concatenate(starts), np.vstack(places), last_stages, costs)

@@ -6,7 +6,7 @@ from numba import types
 from numba.extending import intrinsic
 
 
-def _take_ticket(_: Any, counter: Any) -> Any:
+def _fetch_and_increment(_: Any, counter: Any) -> Any:
     """Return the first element of an int64 array and add 1 to it, in one step."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -16,4 +16,4 @@ def _take_ticket(_: Any, counter: Any) -> Any:
     return types.int64(counter), generate
 
 
-take_ticket = intrinsic(_take_ticket)
+fetch_and_increment = intrinsic(_fetch_and_increment)

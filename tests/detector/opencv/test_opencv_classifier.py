@@ -38,6 +38,7 @@ def assert_same(model, cases):
 
 @needs_opencv_4
 @pytest.mark.parametrize("model", stock_models(), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_stock_models_match_opencv(model, photos):
     chance = random.Random(model.name)
     assert_same(model, [random_case(photo, chance) for photo in photos * 3])
@@ -45,6 +46,7 @@ def test_stock_models_match_opencv(model, photos):
 
 @needs_opencv_4
 @pytest.mark.parametrize("model", stock_models(), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_stock_models_match_opencv_on_real_photos(model, real_data):
     chance = random.Random(model.name)
     paths = chance.sample(sorted((real_data / "fddb-1-5").rglob("*.jpg")), 4)
@@ -54,6 +56,7 @@ def test_stock_models_match_opencv_on_real_photos(model, real_data):
 @needs_opencv_4
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("depth", [1, 3])
+@pytest.mark.slow
 def test_lenient_cascades_match_opencv_up_to_the_edges(kind, depth, tmp_path):
     rng, chance, path = np.random.default_rng(depth), random.Random(depth), tmp_path / "a.xml"
     path.write_bytes(to_xml(random_cascade(rng, kind, (19, 13), depth, stages=6)))
@@ -71,6 +74,7 @@ def test_swapped_leaves_are_read_as_opencv_reads_them(depth, photos, tmp_path):
 
 
 @needs_opencv_4
+@pytest.mark.slow
 def test_results_have_the_types_that_opencv_gives(photos):
     model = cv2.data.haarcascades + "haarcascade_frontalface_default.xml"
     ours, theirs = CascadeClassifier(model), cv2.CascadeClassifier(model)
@@ -95,6 +99,7 @@ def test_arguments_have_opencvs_names_and_order(method):
     assert ", ".join(ours) == documented.replace("[", "").replace("]", "")
 
 
+@pytest.mark.slow
 def test_eight_threads_sharing_one_classifier_give_the_serial_results(xml):
     classifier, rng = CascadeClassifier(xml), np.random.default_rng(0)
     images = [random_image(rng, *rng.integers(100, 400, 2)) for _ in range(48)]

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -21,6 +23,7 @@ OLD = b"""<?xml version="1.0"?>
 <threshold>.5</threshold><left_val>.75</left_val><right_val>-.75</right_val></_>
 </_></trees><stage_threshold>-.5</stage_threshold><parent>-1</parent><next>-1</next></_>
 </stages></plate></opencv_storage>"""
+EMPTY_STAGE = "<_><stageThreshold>0</stageThreshold><weakClassifiers/></_>"
 FILES = {"haar": to_xml(HAAR), "lbp": to_xml(LBP), "old": OLD}
 
 
@@ -29,6 +32,14 @@ def test_every_kind_is_read(kind):
     cascade = random_cascade(np.random.default_rng(0), kind, (20, 11), depth=3)
     read = read_cascade(to_xml(cascade), "a.xml")
     assert (read.window, read.stages) == (cascade.window, cascade.stages)
+
+
+def test_a_trees_nodes_may_come_in_any_order_and_some_may_be_unused():
+    nodes = b"3 0 0 0.25  0 0 0 9  -1 -2 1 0.5  2 -3 0 0.25"
+    content = re.sub(rb"(?<=<internalNodes>)[^<]*", nodes, FILES["haar"])
+    content = re.sub(rb"(?<=<leafValues>)[^<]*", b"1 2 3 4 5", content)
+    (stage,) = read_cascade(content, "a.xml").stages
+    assert stage.trees == [Node(EDGE, Node(EDGE, Node(DIAMOND, 2, 3), 4), 1)]
 
 
 def test_the_old_format_is_read():
@@ -64,7 +75,7 @@ def test_files_as_people_save_them(content):
         ("lbp", "1 2 3 2", "2 2 3 2", "LBP grid"),
         ("lbp", "1 2 3 2", "1 3 3 2", "LBP grid"),
         ("lbp", "7 7<", f"7 {2**32}<", "32 bits"),
-        ("haar", "1 0 0 0.25", "1 0 2 0.25", "stage 0: tree 0: there is no feature 2"),
+        ("haar", "1 0 0 0.25", "1 0 2 0.25", "there is no feature 2"),
         ("haar", "1 0 0 0.25", "1 0 -1 0.25", "no feature -1"),
         ("haar", "1 0 0 0.25", "2 0 0 0.25", "no node 2"),
         ("haar", "1 0 0 0.25", "1 -3 0 0.25", "no leaf 3"),
@@ -79,8 +90,13 @@ def test_files_as_people_save_them(content):
         ("haar", "<width>10", "<width>100000", "window"),
         ("haar", "<height>8</height>", "", "<height> is missing"),
         ("haar", "HAAR", "HOG", "HOG"),
-        ("haar", "<stages>", "<stages/><stages>", "no stages"),
-        ("haar", "<weakClassifiers>", "<weakClassifiers/><weakClassifiers>", "no trees"),
+        ("haar", "stages>", "others>", "no stages"),
+        ("haar", "</stages>", f"{EMPTY_STAGE}</stages>", "stage 1: it has no trees"),
+        ("haar", "weakClassifiers>", "others>", "<weakClassifiers> is missing"),
+        ("haar", "<weakClassifiers>", "<weakClassifiers/><weakClassifiers>", "repeated"),
+        ("haar", "1 2 6 4", "1 2.5 6 4", "2.5 stands where a small whole number"),
+        ("haar", "1 2 6 4", "1 2 6", "4 values, not 5"),
+        ("old", "<left_node>1", "<left_node>-1", "no node -1"),
         ("haar", "opencv_storage", "annotation", "no <opencv_storage>"),
         ("haar", "?>", '?><!DOCTYPE a [<!ENTITY b "c"><!ENTITY d "&b;&b;">]>', "DOCTYPE"),
         ("haar", "?>", ' encoding="unheard-of"?>', "damaged"),

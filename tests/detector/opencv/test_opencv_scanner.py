@@ -31,6 +31,7 @@ def check_against_the_slow_scan(cascade, image, scale_factor, threads=1):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("depth", [1, 3])
+@pytest.mark.slow
 def test_random_cascades_on_images_of_several_tiles(kind, depth):
     rng = np.random.default_rng([KINDS.index(kind), depth])
     cascade = random_cascade(rng, kind, tuple(rng.integers(6, 30, 2).tolist()), depth)
@@ -89,6 +90,7 @@ def test_a_scale_factor_that_would_never_end_is_refused(factor):
         plan_levels((640, 480), (24, 24), factor)
 
 
+@pytest.mark.slow
 def test_a_generic_processor_gives_the_same_windows():
     test = f"{__file__}::test_random_cascades_on_images_of_several_tiles"
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}

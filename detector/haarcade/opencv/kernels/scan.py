@@ -4,7 +4,7 @@ While many windows live, a block of sixteen neighbours shares each load. Once fe
 would run nearly empty, so the integrals of sixteen scattered survivors are copied side by side.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,22 @@ from haarcade.arrays import Array
 from haarcade.opencv.kernels.stage import CORNERS, LANES, NodeTables, normalise, run_stage
 from haarcade.opencv.kernels.tile import SQUARES, LevelTile, PlaneLayout, RowScratch, integrate_tile
 from haarcade.simd.compiler import inlined, kernel
-from haarcade.simd.lanes import bit_count, copy_transposed, gather, load, lowest_bit, store
-from haarcade.simd.tickets import take_ticket
+from haarcade.simd.counter import fetch_and_increment
+from haarcade.simd.lanes import bit_count, copy_transposed, gather, load, lowest_bit, splat, store
+from haarcade.simd.runs import load_runs
 
 TILE_WIDTH = 320
 TILE_HEIGHT = 128
+GROUP = 4
+"""Blocks that run a stage together."""
+_GROUP_LANES = GROUP * LANES
 PACKED = 2
 """The layout of copied survivors. Layouts 0 and 1 are the tiles of step 1 and step 2."""
+BAND = np.dtype(
+    [(name, np.int64) for name in ("level", "level_width", "level_height", "step", "top", "height")]
+)
+"""A row of tiles, across one level."""
+HIT = np.dtype([("level", np.int64), ("y", np.int64), ("x", np.int64), ("last_sum", np.float64)])
 _ALL = (1 << LANES) - 1
 _EVEN_BITS = 0x55555
 
@@ -43,15 +52,22 @@ class TileScratch(NamedTuple):
     factors: Array
     """float32: each window's normalisation, by its place."""
     last_sums: Array
-    """float64: each window's last stage, by its place."""
+    """float64: the last stage's sum for each lane of each block."""
     blocks: Array
     """int64, ascending: a place shifted left by 16, and a bit for each live window from there."""
+    passed: Array
+    """uint16: for each block, the windows that passed the stage just run."""
     copy: Array
     members: Array
     """int32: the places of the windows in the copy."""
     ways: Array
     skips: Array
     """For each row: whether the tile to the left skipped this one's first window."""
+
+
+@inlined
+def _passed(scratch: TileScratch, index: int) -> Any:
+    return np.int64(scratch.passed[np.uint64(index)])
 
 
 @inlined
@@ -86,54 +102,73 @@ def _skipped(rejected: int, carry: int) -> int:
 
 
 @inlined
-def _first_stage(
+def _list_windows(
     nodes: NodeTables, layout: PlaneLayout, tile: LevelTile, scratch: TileScratch
 ) -> int:
-    count, form, across = 0, tile.step - 1, (tile.width + tile.step - 1) // tile.step
+    """Normalise the tile's windows, and list the blocks in which some have enough contrast."""
+    count, across = 0, (tile.width + tile.step - 1) // tile.step
     area = float((layout.window_width - 2) * (layout.window_height - 2))
     inner = (tile.step * (len(nodes.ways_in) + 1) - 1) * CORNERS
-    squares = SQUARES * layout.plane
     for y in range(0, tile.height, tile.step):
-        carry = scratch.skips[y] if tile.left else 0
         for x in range(0, across, LANES):
             place, alive = y * layout.pitch + x, (1 << min(across - x, LANES)) - 1
-            factors = load(scratch.factors, place, LANES)
             if not nodes.is_lbp:
                 factors, usable = normalise(
-                    scratch.planes, place, squares, nodes.corners, inner, area
+                    scratch.planes,
+                    splat(place, 1),
+                    SQUARES * layout.plane,
+                    nodes.corners,
+                    inner,
+                    area,
                 )
                 store(scratch.factors, place, factors)
                 alive &= usable
-            if not alive:
-                carry = 0
-                continue
-            passed, total = run_stage(
-                nodes, 0, form, scratch.planes, place, factors, alive, scratch.ways
-            )
-            if len(nodes.stage_thresholds) == 1:
-                store(scratch.last_sums, place, total)
-            skipped = _skipped(alive & ~passed, carry)
-            carry = skipped >> LANES
-            count = _keep(scratch.blocks, count, place, passed & ~skipped)
-        scratch.skips[y] = carry
+            scratch.blocks[np.uint64(count)] = place << LANES | alive
+            count += alive != 0
     return count
+
+
+@inlined
+def _replay_skips(layout: PlaneLayout, tile: LevelTile, scratch: TileScratch, count: int) -> None:
+    """Take from stage 0's survivors those that OpenCV would have skipped."""
+    index, across = 0, (tile.width + tile.step - 1) // tile.step
+    for y in range(0, tile.height, tile.step):
+        carry = scratch.skips[y] if tile.left else 0
+        for place in range(y * layout.pitch, y * layout.pitch + across, LANES):
+            at, skipped = np.uint64(index), 0
+            if index < count and scratch.blocks[at] >> LANES == place:
+                skipped = _skipped(scratch.blocks[at] & _ALL & ~_passed(scratch, index), carry)
+                scratch.passed[at] &= ~skipped
+                index += 1
+            carry = skipped >> LANES
+        scratch.skips[y] = carry
 
 
 @inlined
 def _stage_in_place(
     nodes: NodeTables, stage: int, form: int, scratch: TileScratch, count: int
-) -> int:
+) -> None:
+    """Fill `scratch.passed`. Several blocks share the work of reading each node."""
+    store(scratch.blocks, count, splat(np.int64(0), GROUP))
+    for first in range(0, count, GROUP):
+        places, alive = load(scratch.blocks, first, GROUP) >> LANES, 0
+        for member in range(GROUP):
+            alive |= (scratch.blocks[np.uint64(first + member)] & _ALL) << member * LANES
+        factors = load_runs(scratch.factors, places, 0, LANES)
+        passed, total = run_stage(
+            nodes, stage, form, scratch.planes, places, factors, alive, scratch.ways, _GROUP_LANES
+        )
+        store(scratch.passed, first, splat(passed, 1))
+        if stage == len(nodes.stage_thresholds) - 1:
+            store(scratch.last_sums, first * LANES, total)
+
+
+@inlined
+def _keep_passed(scratch: TileScratch, count: int) -> int:
     kept = 0
     for index in range(count):
-        block = scratch.blocks[index]
-        place = block >> LANES
-        factors = load(scratch.factors, place, LANES)
-        passed, total = run_stage(
-            nodes, stage, form, scratch.planes, place, factors, block, scratch.ways
-        )
-        if stage == len(nodes.stage_thresholds) - 1:
-            store(scratch.last_sums, place, total)
-        kept = _keep(scratch.blocks, kept, place, passed)
+        place = scratch.blocks[index] >> LANES
+        kept = _keep(scratch.blocks, kept, place, _passed(scratch, index))
     return kept
 
 
@@ -161,7 +196,15 @@ def _stages_packed(
         alive, stage = (1 << filled) - 1, first
         while alive and stage <= packing.last_stages[first]:
             alive, _ = run_stage(
-                nodes, stage, PACKED, scratch.copy, 0, factors, alive, scratch.ways
+                nodes,
+                stage,
+                PACKED,
+                scratch.copy,
+                splat(np.int64(0), 1),
+                factors,
+                alive,
+                scratch.ways,
+                LANES,
             )
             stage += 1
         while alive:
@@ -180,10 +223,15 @@ def _window_count(blocks: Array, count: int) -> int:
 
 @inlined
 def _mark_depth(
-    layout: PlaneLayout, tile: LevelTile, blocks: Array, depths: Array, depth: float
+    layout: PlaneLayout,
+    tile: LevelTile,
+    scratch: TileScratch,
+    count: int,
+    depths: Array,
+    depth: float,
 ) -> None:
-    for block in blocks:
-        alive = block & _ALL
+    for index in range(count):
+        block, alive = scratch.blocks[index], _passed(scratch, index)
         while alive:
             y, x = divmod((block >> LANES) + lowest_bit(alive), layout.pitch)
             depths[(tile.top + y) // tile.step, tile.left // tile.step + x] = depth
@@ -199,20 +247,24 @@ def _scan_tile(
     scratch: TileScratch,
     depths: Array,
 ) -> int:
-    count, stage = _first_stage(nodes, layout, tile, scratch), 1
+    """Return the number of blocks that reached the last stage. `scratch.passed` has its verdict."""
+    count, stage = _list_windows(nodes, layout, tile, scratch), 0
     stages = len(nodes.stage_thresholds)
     while count:
-        if depths.size:
-            _mark_depth(layout, tile, scratch.blocks[:count], depths, stage / stages)
-        if stage == stages:
-            break
         batches = (_window_count(scratch.blocks, count) + LANES - 1) // LANES
-        if batches * packing.costs[stage] < count and not depths.size:
+        if stage and batches * packing.costs[stage] < count and not depths.size:
             count = _stages_packed(nodes, packing, stage, tile.step - 1, scratch, count)
             stage = packing.last_stages[stage] + 1
-        else:
-            count = _stage_in_place(nodes, stage, tile.step - 1, scratch, count)
-            stage += 1
+            continue
+        _stage_in_place(nodes, stage, tile.step - 1, scratch, count)
+        if not stage:
+            _replay_skips(layout, tile, scratch, count)
+        stage += 1
+        if depths.size:
+            _mark_depth(layout, tile, scratch, count, depths, stage / stages)
+        if stage == stages:
+            break
+        count = _keep_passed(scratch, count)
     return count
 
 
@@ -220,7 +272,7 @@ def _scan_tile(
 def scan_bands(
     grey: Array,
     bands: Array,
-    tickets: Array,
+    next_band: Array,
     nodes: NodeTables,
     packing: Packing,
     layout: PlaneLayout,
@@ -228,38 +280,36 @@ def scan_bands(
     scratch: TileScratch,
     depths: Array,
 ) -> Array:
-    """Return a row of level, y, x and the last stage's sum for each window that passes.
+    """Return a HIT for each window that passes. Threads that share `next_band` share the bands.
 
-    A band is a level's index, width, height and step, then its top row and number of rows.
-    Threads that share `tickets` share out the bands.
     Unless `depths` is empty, all bands are of one level, and it gets each window's share of stages.
     """
-    found, length = np.empty((64, 4)), 0
+    hits, length = np.empty(64, HIT), 0
     for _ in range(len(bands)):
-        ticket = take_ticket(tickets)
-        if ticket >= len(bands):
+        taken = fetch_and_increment(next_band)
+        if taken >= len(bands):
             break
-        band = bands[ticket]
-        level, width, step = band[0], band[1], band[3]
-        across = width + 1 - layout.window_width
+        band = bands[taken]
+        across = band.level_width + 1 - layout.window_width
         for left in range(0, across, TILE_WIDTH):
+            width = min(across - left, TILE_WIDTH)
             tile = LevelTile(
-                width, band[2], step, left, band[4], min(across - left, TILE_WIDTH), band[5]
+                band.level_width, band.level_height, band.step, left, band.top, width, band.height
             )
             integrate_tile(grey, tile, layout, rows, scratch.planes)
             count = _scan_tile(nodes, packing, layout, tile, scratch, depths)
-            if length + count * LANES > len(found):
-                old, found = found, np.empty((2 * (length + count * LANES), 4))
+            if length + count * LANES > len(hits):
+                old, hits = hits, np.empty(2 * (length + count * LANES), HIT)
                 for row in range(length):
-                    store(found, 4 * row, load(old, 4 * row, 4))
+                    hits[row] = old[row]
             for index in range(count):
-                alive = scratch.blocks[index] & _ALL
+                alive = _passed(scratch, index)
                 while alive:
-                    place = (scratch.blocks[index] >> LANES) + lowest_bit(alive)
+                    lane = lowest_bit(alive)
+                    y, x = divmod((scratch.blocks[index] >> LANES) + lane, layout.pitch)
+                    hit = hits[length]
+                    hit.level, hit.y, hit.x = band.level, band.top + y, left + x * band.step
+                    hit.last_sum = scratch.last_sums[index * LANES + lane]
                     alive &= alive - 1
-                    found[length, 0] = level
-                    found[length, 1] = tile.top + place // layout.pitch
-                    found[length, 2] = left + place % layout.pitch * step
-                    found[length, 3] = scratch.last_sums[place]
                     length += 1
-    return found[:length]
+    return hits[:length]

@@ -1,13 +1,15 @@
-"""One stage of an OpenCV cascade on sixteen windows, with each of OpenCV's roundings."""
+"""One stage of an OpenCV cascade on blocks of sixteen windows, with each of OpenCV's roundings."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import literally
 
 from haarcade.arrays import Array
 from haarcade.simd.compiler import inlined
 from haarcade.simd.lanes import Vector, bits, convert, load, mask_of, select, splat, sqrt
 from haarcade.simd.lookup import lookup
+from haarcade.simd.runs import load_runs
 
 LANES = 16
 CORNERS = 16
@@ -55,28 +57,28 @@ def _scalar(array: Array, index: int) -> Any:
 
 
 @inlined
-def _corner(sums: Array, place: int, corners: Array, index: int) -> Vector:
-    return load(sums, place + _scalar(corners, index), LANES)
+def _corner(sums: Array, places: Vector, corners: Array, index: int) -> Vector:
+    return load_runs(sums, places, _scalar(corners, index), LANES)
 
 
 @inlined
-def _edge(sums: Array, place: int, corners: Array, at: int) -> Vector:
-    return _corner(sums, place, corners, at) - _corner(sums, place, corners, at + 1)
+def _edge(sums: Array, places: Vector, corners: Array, at: int) -> Vector:
+    return _corner(sums, places, corners, at) - _corner(sums, places, corners, at + 1)
 
 
 @inlined
-def _rectangle(sums: Array, place: int, corners: Array, at: int) -> Vector:
-    return _edge(sums, place, corners, at) - _edge(sums, place, corners, at + 2)
+def _rectangle(sums: Array, places: Vector, corners: Array, at: int) -> Vector:
+    return _edge(sums, places, corners, at) - _edge(sums, places, corners, at + 2)
 
 
 @inlined
 def normalise(
-    planes: Array, place: int, squares: int, corners: Array, at: int, area: float
+    planes: Array, places: Vector, squares: int, corners: Array, at: int, area: float
 ) -> tuple[Vector, int]:
     """Each window's factor for its features, and the bits of those with enough contrast."""
-    total = convert(_rectangle(planes, place, corners, at), np.float64)
+    total = convert(_rectangle(planes, places, corners, at), np.float64)
     energy = convert(
-        convert(_rectangle(planes, place + squares, corners, at), np.uint32), np.float64
+        convert(_rectangle(planes, places + squares, corners, at), np.uint32), np.float64
     )
     spread = energy * area - total * total
     factors = convert(1.0 / sqrt(spread), np.float32)
@@ -86,34 +88,35 @@ def normalise(
 
 @inlined
 def _haar_goes_left(
-    nodes: NodeTables, node: int, sums: Array, place: int, at: int, factors: Vector
+    nodes: NodeTables, node: int, sums: Array, places: Vector, at: int, factors: Vector
 ) -> Vector:
     corners, row, shape = nodes.corners, np.uint64(node), _scalar(nodes.shapes, node)
-    edge = _edge(sums, place, corners, at)
-    value = convert(edge - _edge(sums, place, corners, at + 2), np.float32) * nodes.haar[row, 0]
+    edge = _edge(sums, places, corners, at)
+    value = convert(edge - _edge(sums, places, corners, at + 2), np.float32) * nodes.haar[row, 0]
     if shape != SHARED_EDGE:
-        edge = _edge(sums, place, corners, at + 4)
-    value += convert(edge - _edge(sums, place, corners, at + 6), np.float32) * nodes.haar[row, 1]
+        edge = _edge(sums, places, corners, at + 4)
+    value += convert(edge - _edge(sums, places, corners, at + 6), np.float32) * nodes.haar[row, 1]
     if shape == THREE_RECTANGLES:
-        value += convert(_rectangle(sums, place, corners, at + 8), np.float32) * nodes.haar[row, 2]
+        value += convert(_rectangle(sums, places, corners, at + 8), np.float32) * nodes.haar[row, 2]
     return value * factors < nodes.haar[row, 3]
 
 
 @inlined
-def _spans(sums: Array, place: int, corners: Array, at: int) -> tuple[Vector, Vector, Vector]:
+def _spans(sums: Array, places: Vector, corners: Array, at: int) -> tuple[Vector, Vector, Vector]:
     """The three differences along one line of an LBP grid."""
-    second, third = _corner(sums, place, corners, at + 1), _corner(sums, place, corners, at + 2)
-    first, fourth = _corner(sums, place, corners, at), _corner(sums, place, corners, at + 3)
+    second, third = _corner(sums, places, corners, at + 1), _corner(sums, places, corners, at + 2)
+    first, fourth = _corner(sums, places, corners, at), _corner(sums, places, corners, at + 3)
     return second - first, third - second, fourth - third
 
 
 @inlined
-def _lbp_goes_left(nodes: NodeTables, node: int, sums: Array, place: int, at: int) -> Vector:
-    a0, a1, a2 = _spans(sums, place, nodes.corners, at)
-    b0, b1, b2 = _spans(sums, place, nodes.corners, at + 4)
-    c0, c1, c2 = _spans(sums, place, nodes.corners, at + 8)
-    d0, d1, d2 = _spans(sums, place, nodes.corners, at + 12)
-    centre, zero = c1 - b1, splat(np.uint32(0), LANES)
+def _lbp_goes_left(nodes: NodeTables, node: int, sums: Array, places: Vector, at: int) -> Vector:
+    a0, a1, a2 = _spans(sums, places, nodes.corners, at)
+    b0, b1, b2 = _spans(sums, places, nodes.corners, at + 4)
+    c0, c1, c2 = _spans(sums, places, nodes.corners, at + 8)
+    d0, d1, d2 = _spans(sums, places, nodes.corners, at + 12)
+    centre = c1 - b1
+    zero = convert(centre, np.uint32) & 0
     word = select(b0 - a0 >= centre, 4, zero)
     word = select(b1 - a1 >= centre, word | 2, word)
     word = select(b2 - a2 >= centre, word | 1, word)
@@ -131,30 +134,33 @@ def run_stage(
     stage: int,
     layout: int,
     sums: Array,
-    place: int,
+    places: Vector,
     factors: Vector,
     alive: int,
     ways: Array,
+    lanes: int,
 ) -> tuple[int, Vector]:
     """Return the bits of the live windows that pass and, for the last stage, the sums of leaves.
 
+    `places` has the place of each block, and `lanes` is the constant number of their windows.
     An integer tally is cheaper than OpenCV's float64 sum, and settles all but the closest calls.
     `ways` is scratch: the lanes that reach a root, then those that leave each node on each side.
     """
+    literally(lanes)
     first_corner = layout * (len(nodes.ways_in) + 1) * CORNERS
     first, end = _scalar(nodes.stage_starts, stage), _scalar(nodes.stage_starts, stage + 1)
     is_exact = stage == len(nodes.stage_thresholds) - 1
     while True:
-        total, tally = splat(0.0, LANES), splat(np.int32(0), LANES)
+        total, tally = splat(0.0, lanes), splat(np.int32(0), lanes)
         for node in range(first, end):
             at, row = first_corner + node * CORNERS, np.uint64(node)
             if nodes.is_lbp:
-                left = _lbp_goes_left(nodes, node, sums, place, at)
+                left = _lbp_goes_left(nodes, node, sums, places, at)
             else:
-                left = _haar_goes_left(nodes, node, sums, place, at, factors)
+                left = _haar_goes_left(nodes, node, sums, places, at, factors)
             if nodes.has_branches or is_exact:
                 # Every lane runs every node, which counts only if the lane's way leads there.
-                here = mask_of(np.int64(_scalar(ways, nodes.ways_in[row] + 1)), LANES)
+                here = mask_of(np.int64(_scalar(ways, nodes.ways_in[row] + 1)), lanes)
                 left &= here
                 ways[np.uint64(2 * node + 1)] = bits(left)
                 ways[np.uint64(2 * node + 2)] = bits(here ^ left)

@@ -13,10 +13,21 @@ import numpy as np
 from haarcade.arrays import Array
 from haarcade.simd.compiler import inlined
 from haarcade.simd.integral import extend_integral
-from haarcade.simd.lanes import Vector, convert, every_other, gather, load, splat, store
+from haarcade.simd.lanes import (
+    Vector,
+    convert,
+    every_other,
+    gather,
+    load,
+    reinterpret,
+    splat,
+    store,
+)
+from haarcade.simd.lookup import lookup
 
 RUN = 32
 """Pixels handled at once."""
+_PAIRS = RUN // 2
 SUMS, SQUARES, TILTED = range(3)
 
 
@@ -53,7 +64,11 @@ class RowScratch(NamedTuple):
     blended: Array
     """uint16: the mix of two rows of the image."""
     taps: Array
-    """2×pitch int32: for each column, its place in `blended`, and its right neighbour's weight."""
+    """int32: each column's place in `blended`."""
+    weights: Array
+    """int32: the weight of the pixel after that place."""
+    pairs: Array
+    """int32: the two pixels from each column's place on."""
     above: Array
     """4×N int32: the last row of the sums, of the squares, and of two sums along diagonals."""
 
@@ -82,11 +97,23 @@ def _blend_rows(grey: Array, y: int, weight: int, first: int, count: int, out: A
 
 
 @inlined
+def _pick_pairs(rows: RowScratch, columns: int) -> None:
+    for x in range(0, columns, _PAIRS):
+        taps, first = load(rows.taps, x, _PAIRS), rows.taps[np.uint64(x)]
+        # At the small scales, which have most of the pixels, one vector holds all that is wanted.
+        if rows.taps[np.uint64(x + _PAIRS - 1)] + 1 - first < RUN:
+            wanted = reinterpret((taps - first) * 0x10001 + 0x10000, np.int16)
+            near = reinterpret(load(rows.blended, first, RUN), np.int16)
+            store(rows.pairs, x, lookup(near, wanted))
+        else:
+            store(rows.pairs, x, gather(rows.blended, taps, np.int32))
+
+
+@inlined
 def _resized(rows: RowScratch, x: int) -> Vector:
-    pairs = gather(rows.blended, load(rows.taps, x, RUN), np.uint32)
-    left, right = convert(pairs & 0xFFFF, np.int32), convert(pairs >> 16, np.int32)
-    weight = load(rows.taps, rows.taps.shape[1] + x, RUN)
-    return ((left << 8) + (right - left) * weight + 0x8000) >> 16
+    pairs = load(rows.pairs, x, RUN)
+    left, right = pairs & 0xFFFF, pairs >> 16 & 0xFFFF
+    return ((left << 8) + (right - left) * load(rows.weights, x, RUN) + 0x8000) >> 16
 
 
 @inlined
@@ -110,13 +137,14 @@ def integrate_tile(
     first = last = _tap(tile.left - 1, ratio_x, width)[0]
     for x in range(columns):
         last, weight = _tap(tile.left - 1 + x, ratio_x, width)
-        rows.taps[0, x], rows.taps[1, x] = last - first, weight
+        rows.taps[x], rows.weights[x] = last - first, weight
     count = min(last + 2, width) - first
     above, stride = rows.above, rows.above.shape[1]
 
     for y in range(lines):
         source, weight = _tap(tile.top - 1 + y, ratio_y, height)
         _blend_rows(grey, source, weight, first, count, rows.blended)
+        _pick_pairs(rows, columns)
         row = y * layout.pitch
         carry = square_carry = splat(np.int32(0), RUN)
         for x in range(0, columns, RUN):
