@@ -9,7 +9,6 @@ from typing import IO, Literal, NamedTuple, cast
 
 import cv2
 import numpy as np
-import simplejpeg
 from PIL import Image
 from PIL.ExifTags import Base
 from PIL.JpegImagePlugin import JpegImageFile
@@ -21,6 +20,11 @@ from haarcade.files import open_regular
 from haarcade.media.formats import FORMAT_SUFFIXES, read_header
 from haarcade.media.modes import flatten, is_grey
 from haarcade.media.orientation import pending_orientation, turn_pixels, upright_size
+
+try:
+    import simplejpeg
+except ModuleNotFoundError:  # It has no wheels for the newest Python.
+    simplejpeg = None
 
 IMAGE_SUFFIXES = frozenset(suffix for group in FORMAT_SUFFIXES.values() for suffix in group)
 MAX_PIXELS = 250_000_000
@@ -184,7 +188,7 @@ def decode(image: Image.Image, *, colour: bool, reduction: float = 1) -> Decoded
     times = max(times for times in (1, 2, 4, 8) if times <= max(min(reduction, *image.size), 1))
     image.fp.seek(0)
     content = image.fp.read()
-    if image.mode != "CMYK":
+    if simplejpeg and image.mode != "CMYK":
         # Much faster than Pillow or OpenCV on a large photo, for the same pixels. It stops at
         # the smallest flaw, and Pillow then judges whether the picture is whole.
         with suppress(ValueError):
