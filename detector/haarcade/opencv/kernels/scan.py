@@ -13,13 +13,22 @@ from haarcade.opencv.kernels.stage import CORNERS, LANES, NodeTables, normalise,
 from haarcade.opencv.kernels.tile import SQUARES, LevelTile, PlaneLayout, RowScratch, integrate_tile
 from haarcade.simd.compiler import inlined, kernel
 from haarcade.simd.counter import fetch_and_increment
-from haarcade.simd.lanes import bit_count, copy_transposed, gather, load, lowest_bit, splat, store
+from haarcade.simd.lanes import (
+    bit_count,
+    copy_transposed,
+    gather,
+    load,
+    lowest_bit,
+    splat,
+    store,
+    vector_bits,
+)
 from haarcade.simd.runs import load_runs
 
 TILE_WIDTH = 320
 TILE_HEIGHT = 128
-GROUP = 4
-"""Blocks that run a stage together."""
+GROUP = 4 if vector_bits() == 512 else 1
+"""Blocks that run a stage together. Narrower registers cannot hold more than one."""
 _GROUP_LANES = GROUP * LANES
 PACKED = 2
 """The layout of copied survivors. Layouts 0 and 1 are the tiles of step 1 and step 2."""
@@ -158,7 +167,8 @@ def _stage_in_place(
         passed, total = run_stage(
             nodes, stage, form, scratch.planes, places, factors, alive, scratch.ways, _GROUP_LANES
         )
-        store(scratch.passed, first, splat(passed, 1))
+        for member in range(GROUP):
+            scratch.passed[np.uint64(first + member)] = passed >> member * LANES
         if stage == len(nodes.stage_thresholds) - 1:
             store(scratch.last_sums, first * LANES, total)
 
