@@ -11,8 +11,10 @@ import typer
 
 from haarcade.commands.annotate import annotate
 from haarcade.commands.doctor import doctor
+from haarcade.commands.label import label
 from haarcade.commands.live import live
 from haarcade.commands.options import StrictCommand
+from haarcade.commands.review import review
 from haarcade.doctor import library_remedy
 from haarcade.errors import HaarcadeError, UsageError
 
@@ -40,7 +42,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in annotate, live, doctor:
+    for command in annotate, review, label, live, doctor:
         app.command(cls=StrictCommand)(command)
     for entry in entry_points(group="haarcade.commands"):
         app.command(entry.name, cls=StrictCommand)(entry.load())
