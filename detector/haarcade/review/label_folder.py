@@ -34,12 +34,17 @@ VERSION = 1
 _SCHEMA = f"""
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS pictures (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, name, folded UNIQUE, source, size, moment,
-        revision DEFAULT 0, checked DEFAULT 0, boxes,
-        model DEFAULT '', doubt DEFAULT 0, reason DEFAULT '', candidates DEFAULT '[[], []]'
+        number INTEGER PRIMARY KEY AUTOINCREMENT, name, folded UNIQUE,
+        source, size, moment,  -- the original's path and bytes, and a frame's time in it
+        revision DEFAULT 0, checked DEFAULT 0,
+        boxes,                 -- JSON, or NULL until a person saves some
+        lines,                 -- the same, as rows of the table, which is then quick to write
+        model DEFAULT '',      -- the fingerprint of the model that made the guess that follows
+        doubt DEFAULT 0, reason DEFAULT '', candidates DEFAULT '[[], []]'
     );
     CREATE INDEX IF NOT EXISTS pictures_by_source ON pictures (source, moment);
     CREATE TABLE IF NOT EXISTS classes (name UNIQUE);
+    CREATE TABLE IF NOT EXISTS landmarks (name UNIQUE);  -- that someone has added to the table
     CREATE TABLE IF NOT EXISTS written (digest);  -- of the table, as we last left it
     PRAGMA user_version = {VERSION}; COMMIT
 """
@@ -182,7 +187,7 @@ class LabelFolder:
                 with atomic_path(copy) as partial:
                     shutil.copyfile(item.path, partial)
             with self._transaction():
-                self._store(number, boxes, checked)
+                self._store(item.listed.name, boxes, checked)
                 if checked or item.listed.checked:
                     self._write_table()
             return self.item(number)
@@ -199,20 +204,23 @@ class LabelFolder:
         with self._transaction():
             self._all(f"{query} WHERE number = ?", *values, number)
 
-    def _store(self, number: int, boxes: Sequence[Box], checked: bool) -> None:
-        query = "UPDATE pictures SET boxes = ?, checked = ?, revision = revision + 1"
-        self._all(f"{query} WHERE number = ?", json.dumps(boxes), checked, number)
+    def _store(self, name: str, boxes: Sequence[Box], checked: bool) -> None:
+        picture = Picture(f"{IMAGES}/{name}", boxes=list(boxes))
+        lines = self._as_table([picture]).partition("\n")[2]
+        query = "UPDATE pictures SET boxes = ?, lines = ?, checked = ?, revision = revision + 1"
+        self._all(f"{query} WHERE folded = ?", json.dumps(boxes), lines, checked, fold(name))
         self.add_classes(box.label for box in boxes)
 
-    def _write_table(self) -> None:
-        rows = self._all("SELECT name, boxes FROM pictures WHERE checked ORDER BY name")
-        pictures = [
-            Picture(f"{IMAGES}/{name}", boxes=_boxes(json.loads(boxes))) for name, boxes in rows
-        ]
-        points = {name: 0 for each in pictures for box in each.boxes for name in box.points}
+    def _as_table(self, pictures: Sequence[Picture]) -> str:
         text = io.StringIO(newline="")
-        table.write(text, LabelSet(lambda: pictures, (), list(points)))
-        write_atomically(self.path / TABLE, content := text.getvalue().encode())
+        points = [name for (name,) in self._all("SELECT name FROM landmarks ORDER BY rowid")]
+        table.write(text, LabelSet(lambda: pictures, (), points))
+        return text.getvalue()
+
+    def _write_table(self) -> None:
+        rows = self._all("SELECT lines FROM pictures WHERE checked ORDER BY folded")
+        content = "".join([self._as_table([]), *(lines for (lines,) in rows)]).encode()
+        write_atomically(self.path / TABLE, content)
         self._note_table(digest_of(content))
 
     def _note_table(self, digest: str) -> None:
@@ -227,13 +235,14 @@ class LabelFolder:
             return
         pictures = read_labels(path)
         self._all("UPDATE pictures SET checked = 0, revision = revision + 1 WHERE checked")
+        points = (name for each in pictures for box in each.boxes for name in box.points)
+        self._database.executemany("INSERT OR IGNORE INTO landmarks VALUES (?)", zip(points))
         for picture in pictures:
             if not Path(picture.path).is_relative_to(self.images):
                 raise HaarcadeError(f"{picture.where}: move {picture.path} into {self.images}")
             name = self.add(Source(picture.path, ""), "").relative_to(self.images).as_posix()
-            ((number,),) = self._all("SELECT number FROM pictures WHERE folded = ?", fold(name))
             boxes = [box._replace(label=box.label or UNNAMED, where="") for box in picture.boxes]
-            self._store(number, boxes, checked=True)
+            self._store(name, boxes, checked=True)
         self._note_table(digest)
 
     @contextmanager

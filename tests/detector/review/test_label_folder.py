@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 import haarcade
 from clips import make_clip
 from haarcade.annotation.corrections import StaleRevisionError
+from haarcade.annotation.videos import read_frames
 from haarcade.errors import HaarcadeError, UsageError
 from haarcade.labels import read_labels
 from haarcade.review.intake import take_in
@@ -52,7 +53,8 @@ def test_frames_are_saved_once_and_none_is_used_unchecked(labelling, opened, fol
     workspace = labelling(clip)
     names = ["a/00000.000.jpg", "a/00001.000.jpg", "a/00002.000.jpg"]
     assert [name for name, _ in listed(workspace)] == names
-    assert workspace.pixels(2, 0, False).mean() == pytest.approx(100, abs=3)
+    at_one_second = list(read_frames(str(clip), colour=True))[25]
+    assert workspace.pixels(2, 0, False).mean() == pytest.approx(at_one_second.mean(), abs=1.5)
     with pytest.raises(DatasetError, match="no boxes"):
         read_set(folder)
     workspace.save(2, 0, [CAT], True)

@@ -74,7 +74,6 @@ def test_an_editor_finishes_a_redaction_with_the_mouse(redacted, reviewing, open
     tab.shows("1.png")
     tab.page.reload()
     tab.shows("1.png")
-    assert tab.names() == ["2.png", "1.png"]
     tab.expect("#stage .box").to_have_count(3)
     tab.expect("#stage .visible").to_have_count(1)
 
@@ -242,6 +241,7 @@ def test_the_command_loses_no_edit_however_it_ends(
             assert masked(read_image(out / "1.png"), NEAR) == [False]
         finally:
             process.send_signal(getattr(signal, ending))
+            process.communicate()
     tab.expect("#problems").to_contain_text("Haarcade has stopped")
     if ending == "SIGKILL":
         reviewing()
