@@ -21,6 +21,8 @@ def test_the_tutorial_as_written(tmp_path):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     printed = ""
     for program, arguments in re.findall(r"^(python|haarcade) (.*)$", text, re.MULTILINE):
+        if "tutorial/labelled" in arguments:  # The label page's tests run these, with a browser.
+            continue
         command = PROGRAMS[program] + shlex.split(arguments)
         printed += subprocess.check_output(command, cwd=tmp_path, text=True)
     assert "in 200 images" in printed

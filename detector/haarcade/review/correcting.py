@@ -93,10 +93,10 @@ def _row(entry: Entry) -> Row:
     row = Row(number=entry.number, name=entry.name, state="unchecked", reason=entry.failure)
     if entry.failure:
         row["state"] = "failed"
+    elif entry.is_corrected and not any(flag.box for flag in entry.flags):
+        row["state"] = "checked"  # A flag with no place is a note, which no check removes.
     elif entry.flags:
         row["state"], row["reason"] = "flagged", entry.flags[0].reason
-    elif entry.is_corrected:
-        row["state"] = "checked"
     return row
 
 

@@ -30,7 +30,7 @@ def take_in(folder: LabelFolder, inputs: Sequence[Path], every: float | None) ->
                 _take_frames(folder, source, every)
             else:
                 folder.add(source, source.name)
-        except HaarcadeError as error:
+        except (HaarcadeError, OSError) as error:
             failures.append(str(error))
     folder.forget_missing()
     return failures

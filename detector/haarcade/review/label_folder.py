@@ -4,6 +4,7 @@
 the work is in a database, out of `train`'s sight.
 """
 
+import filecmp
 import io
 import json
 import os
@@ -79,6 +80,7 @@ class Item(NamedTuple):
 
 
 _LISTED = "number, name, checked, boxes IS NOT NULL, reason"
+_INSERT = "INSERT INTO pictures (name, folded, source, size, moment) VALUES (?, ?, ?, ?, ?)"
 
 
 class LabelFolder:
@@ -144,25 +146,25 @@ class LabelFolder:
     def add(self, source: Source, name: str, moment: float | None = None) -> Path:
         """List a photo, or the frame at a `moment` of a video. Return its place in the set."""
         path = os.fsencode(source.path)
-        is_inside = Path(source.path).is_relative_to(self.images)
-        if is_inside:
-            name = Path(source.path).relative_to(self.images).as_posix()
         with self._transaction():
-            query = "SELECT name FROM pictures WHERE source = ? AND moment IS ?"
-            for (known,) in self._all(query, path, moment):
-                return self.images / str(known)
-            for free in _variants(name):
-                row = self._all("SELECT source, size FROM pictures WHERE folded = ?", fold(free))
-                if not row and (is_inside or not (self.images / free).exists()):
-                    query = "INSERT INTO pictures (name, folded, source, size, moment)"
-                    values = free, fold(free), path, source.size, moment
-                    self._all(f"{query} VALUES (?, ?, ?, ?, ?)", *values)
-                    break
-                if row and is_inside:
-                    break
-                if row and row[0][1] == source.size and not os.path.lexists(row[0][0]):  # Moved.
-                    self._all("UPDATE pictures SET source = ? WHERE folded = ?", path, fold(free))
-                    break
+            if moment is None and Path(source.path).is_relative_to(self.images):
+                return self.images / self._add_own(Path(source.path))
+            query = "SELECT name, source, size FROM pictures WHERE source = ? AND moment IS ?"
+            query += (
+                " UNION SELECT name, source, size FROM pictures WHERE folded = ? AND moment IS ?"
+            )
+            for known, earlier, size in self._all(query, path, moment, fold(name), moment):
+                copy: Path = self.images / known
+                if moment is None and copy.exists():
+                    is_same = filecmp.cmp(copy, source.path)
+                else:
+                    has_moved = not os.path.lexists(earlier)
+                    is_same = size == source.size and (earlier == path or has_moved)
+                if is_same or (earlier == path and not copy.exists()):
+                    self._all("UPDATE pictures SET source = ? WHERE folded = ?", path, fold(known))
+                    return copy
+            free = next(each for each in _variants(name) if not self._has(each))
+            self._all(_INSERT, free, fold(free), path, source.size, moment)
         return self.images / free
 
     def forget_missing(self) -> None:
@@ -186,6 +188,8 @@ class LabelFolder:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 with atomic_path(copy) as partial:
                     shutil.copyfile(item.path, partial)
+                    # With the same date, `add` can tell that they are the same without reading.
+                    os.utime(partial, ns=(item.path.stat().st_mtime_ns,) * 2)
             with self._transaction():
                 self._store(item.listed.name, boxes, checked)
                 if checked or item.listed.checked:
@@ -203,6 +207,19 @@ class LabelFolder:
         values = model, guess.doubt, guess.reason, json.dumps(guess[:2])
         with self._transaction():
             self._all(f"{query} WHERE number = ?", *values, number)
+
+    def _add_own(self, path: Path) -> str:
+        """List a photo that lies in the set already, and return its name."""
+        name = path.relative_to(self.images).as_posix()
+        if not name.isprintable():
+            raise HaarcadeError(f"{path}: a table cannot hold this name; rename the file")
+        if not self._all("SELECT 1 FROM pictures WHERE folded = ?", fold(name)):
+            self._all(_INSERT, name, fold(name), os.fsencode(path), 0, None)
+        return name
+
+    def _has(self, name: str) -> bool:
+        is_listed = self._all("SELECT 1 FROM pictures WHERE folded = ?", fold(name))
+        return bool(is_listed) or (self.images / name).exists()
 
     def _store(self, name: str, boxes: Sequence[Box], checked: bool) -> None:
         picture = Picture(f"{IMAGES}/{name}", boxes=list(boxes))
@@ -240,9 +257,8 @@ class LabelFolder:
         for picture in pictures:
             if not Path(picture.path).is_relative_to(self.images):
                 raise HaarcadeError(f"{picture.where}: move {picture.path} into {self.images}")
-            name = self.add(Source(picture.path, ""), "").relative_to(self.images).as_posix()
             boxes = [box._replace(label=box.label or UNNAMED, where="") for box in picture.boxes]
-            self._store(name, boxes, checked=True)
+            self._store(self._add_own(Path(picture.path)), boxes, checked=True)
         self._note_table(digest)
 
     @contextmanager

@@ -10,19 +10,23 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from haarcade.annotation.candidates import lowest_score
 from haarcade.annotation.findings import to_boxes
+from haarcade.detections import UNNAMED
 from haarcade.detector import Detector
 from haarcade.errors import HaarcadeError, ImageError, UsageError
 from haarcade.labels import Box
 from haarcade.review.label_folder import Guess, LabelFolder
 from haarcade.review.workspace import Activity
 
-# A picture in which nothing is found is as doubtful as a box at ten times the threshold's odds.
-EMPTY_DOUBT = 0.1
+# A picture in which nothing is found is as doubtful as a box at 50 times the threshold's odds.
+EMPTY_DOUBT = 0.02
+REORDER_SECONDS = 30
+"""While many pictures are searched, the page takes up the order so far this often."""
 _TIME = r"([\d.]+) (s|min|h)"
 _STATUS = re.compile(rf"  (.+?) \|(?:.*\|)? {_TIME} so far(?: \| about {_TIME} left)?")
 _SECONDS = {"s": 1, "min": 60, "h": 3600}
@@ -100,13 +104,17 @@ class Teacher:
     def _suggest(self) -> None:
         detector = Detector(self._folder.model)
         numbers = self._folder.unguessed(detector.fingerprint)
+        classes, ordered = self._folder.classes(), time.monotonic()
         for index, number in enumerate(numbers):
             if self._stopping.is_set():
                 break
             self.activity["doing"] = f"Suggesting boxes: {index + 1:,} of {len(numbers):,}"
             self.activity["done"] = index / len(numbers)
-            guess = guess_at(self._folder.item(number).path, detector)
+            guess = guess_at(self._folder.item(number).path, detector, classes)
             self._folder.store_guess(number, detector.fingerprint, guess)
+            if time.monotonic() - ordered > REORDER_SECONDS:
+                self.activity["orderings"] += 1
+                ordered = time.monotonic()
         self.activity["orderings"] += bool(numbers)
 
 
@@ -120,21 +128,23 @@ def read_status(line: str) -> tuple[str, float | None] | None:
     return f"{parts[1]}, about {parts[4]} {parts[5]} left", spent / max(spent + left, 1)
 
 
-def guess_at(path: Path, detector: Detector) -> Guess:
+def guess_at(path: Path, detector: Detector, classes: Sequence[str]) -> Guess:
     """The doubt is 1 for a box at the threshold, and falls with the odds on either side of it."""
     threshold = detector.threshold
     try:
         found = detector.detect(path, threshold=lowest_score(threshold, heeds_crowds=False))
     except ImageError:
         return Guess([], [], 0, "cannot be read")
-    boxes = [Box(*box[:6]) for box in to_boxes(found)]
+    # A model that names no class must not bring a new one into the set.
+    names = {UNNAMED: classes[0]} if classes and UNNAMED not in classes else {}
+    boxes = [Box(*box[:4], names.get(box.label, box.label), box.score) for box in to_boxes(found)]
     if not boxes:
         return Guess([], [], EMPTY_DOUBT, "nothing found")
     distances = [abs(_log_odds(score) - _log_odds(threshold)) for score in found.scores.tolist()]
-    least_sure = boxes[distances.index(min(distances))]
+    least_sure, doubt = boxes[distances.index(min(distances))], math.exp(-min(distances))
     reason = f"least sure: {least_sure.label}, scoring {least_sure.score:.2f}"
     sure = int((found.scores >= threshold).sum())
-    return Guess(boxes[:sure], boxes[sure:], math.exp(-min(distances)), reason)
+    return Guess(boxes[:sure], boxes[sure:], doubt, reason if doubt > EMPTY_DOUBT else "")
 
 
 def _log_odds(score: float) -> float:

@@ -74,6 +74,15 @@ def test_later_inputs_are_added_and_moved_ones_are_known(photos, labelling, open
     assert listed(workspace) == [("1~2.BMP", "unchecked"), ("1.bmp", "checked")]
 
 
+def test_a_new_photo_under_a_checked_ones_name_is_added(photos, labelling, opened):
+    check_all(labelling(card := photos("1.bmp")))
+    opened.close()
+    (photos("1.bmp", root="other") / "1.bmp").replace(card / "1.bmp")
+    for _ in range(2):
+        assert listed(labelling(card)) == [("1~2.bmp", "unchecked"), ("1.bmp", "checked")]
+        opened.close()
+
+
 def test_photos_put_into_the_set_stay_where_they_are(photos, labelling, opened, folder):
     check_all(labelling(photos("1.jpg")))
     opened.close()

@@ -1,17 +1,20 @@
 """Whole labelling jobs, in Chromium."""
 
-import time
+import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from haarcade.boxes import iou
 from haarcade.labels import read_labels
 from haarcade_training.datasets import read_set
 from make_tutorial_scenes import write_scenes
 
 pytestmark = pytest.mark.slow
+
+TUTORIAL = Path(__file__).parents[3] / "docs/tutorial.md"
 
 
 def test_only_checked_pictures_reach_the_set(photos, labelling, open_tab, opened, tmp_path):
@@ -71,34 +74,35 @@ def test_a_training_that_fails_says_why(photos, labelling, open_tab):
     tab.expect("#train").to_be_enabled()
 
 
-def test_from_photos_to_a_model_that_suggests(tmp_path, labelling, open_tab):
-    write_scenes(tmp_path / "in", 30, seed=1)
-    truth = {
-        Path(each.path).name: np.float32([box.xywh for box in each.boxes]).reshape(-1, 4)
-        for each in read_labels(tmp_path / "in")
-    }
-    workspace = labelling(tmp_path / "in", options=["--effort=0.25"])
-    tab = open_tab(workspace)
-    for name in sorted(truth)[:12]:
-        tab.shows(name)
-        for box in truth[name].tolist():
-            tab.draw(*box)
-        tab.press("Enter")
-    tab.shows("012.jpg")
-    tab.press("t")
-    tab.expect("progress").to_be_visible()
-    deadline = time.monotonic() + 1200
-    while workspace.activity()["doing"] and time.monotonic() < deadline:
-        tab.page.wait_for_timeout(500)
-    assert not workspace.activity()["problems"]
-    tab.expect("#reasons").not_to_be_empty()
-
-    rest = [row for row in workspace.rows() if row["state"] == "unchecked"]
-    assert tab.names()[:3] == ["012.jpg", *[r["name"] for r in rest if r["name"] != "012.jpg"][:2]]
-    hits = []
-    for row in rest:
-        boxes = workspace.sheet(row["number"])["boxes"]
-        places = np.float32([[box[key] for key in ("x", "y", "width", "height")] for box in boxes])
-        hits += (iou(truth[row["name"]], places.reshape(-1, 4)) > 0.5).any(axis=1).tolist()
-    assert np.mean(hits) > 0.5
-    assert len(read_set(tmp_path / "set")) == 12
+def test_the_tutorial_from_photos_to_a_model(tmp_path, open_tab):
+    text = TUTORIAL.read_text(encoding="utf-8")
+    label, *uses = (
+        [sys.executable, "-m", *shlex.split(line)]
+        for line in re.findall(r"^haarcade .*tutorial/labelled.*", text, re.MULTILINE)
+    )
+    write_scenes(tmp_path / "tutorial/train", 30, seed=1)
+    write_scenes(tmp_path / "tutorial/test", 30, seed=2)
+    run = {"cwd": tmp_path, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*label, "--effort=0.25", "--no-browser"], **run) as process:
+        try:
+            tab = open_tab(process.stdout.readline().split()[1])
+            for picture in read_labels(tmp_path / "tutorial/train")[:15]:
+                tab.shows(Path(picture.path).name)
+                for box in picture.boxes:
+                    tab.draw(*box.xywh)
+                tab.press("Enter")
+            tab.shows("015.jpg")
+            tab.page.click("#train")
+            tab.expect("progress").to_be_visible()
+            tab.expect("progress").to_be_hidden(timeout=1_200_000)
+            tab.expect("#problems").to_be_empty()
+            tab.expect("#stage .box").not_to_have_count(0)
+            tab.expect("#classes span").to_have_text(["sign"])
+            assert tab.names()[0] == "015.jpg"
+        finally:
+            process.terminate()
+            process.communicate()
+    assert len(read_set(tmp_path / "tutorial/labelled")) == 15
+    printed = "".join(subprocess.run(command, check=True, **run).stdout for command in uses)
+    assert float(re.search(r"Recall at \d+ false alarms +(\S+)", printed)[1]) > 0.7
+    assert (tmp_path / "tutorial/marked/index.html").exists()

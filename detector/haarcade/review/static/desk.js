@@ -75,11 +75,14 @@ export class Desk extends EventTarget {
       return this.changed();
     }
     if (row !== this.row) return;
-    const opened = await this.#load(row.number).catch((error) => ({ message: error.message }));
+    const styled = this.isPreviewing;
+    const opened = await this.#load(row.number, styled).catch((error) => ({
+      message: error.message,
+    }));
     if (row !== this.row) return;
     Object.assign(this, { editor: null, image: null, message: "", isOpening: false }, opened);
     this.wantedFrame = this.editor?.frame;
-    this.#shown = this.#view(false);
+    this.#shown = this.#view(styled);
     history.replaceState(null, "", `#${row.number}`);
     this.changed();
     this.#fetchAhead();
@@ -146,14 +149,15 @@ export class Desk extends EventTarget {
     this.changed();
   }
 
-  async #load(number) {
+  async #load(number, styled) {
     const sheet = await ask(`pictures/${number}`);
     // A picture keeps its undo history, unless it was saved elsewhere since.
     const known = this.#editors.get(number);
     const isSame = known?.sheet.revision === sheet.revision && known.past.length;
     const editor = isSame ? known : new Editor(sheet, this.changed);
-    const ahead = this.#ahead?.number === number && !editor.frame && (await this.#ahead.image);
-    const image = ahead || (await fetchPicture(number, editor.frame));
+    const isAhead = this.#ahead?.number === number && !editor.frame && !styled;
+    const image =
+      (isAhead && (await this.#ahead.image)) || (await fetchPicture(number, editor.frame, styled));
     this.#editors.set(number, editor);
     if (this.#editors.size > HISTORIES_KEPT)
       this.#editors.delete(this.#editors.keys().next().value);
