@@ -61,7 +61,6 @@ def test_an_editor_finishes_a_redaction_with_the_mouse(redacted, reviewing, open
     tab.page.click("#preview")
     tab.wait_until_black(230, 180)
     tab.wait_until_black(50, 50, black=False)
-    tab.expect("#doing").to_have_text("Writing the results")
     tab.expect("#doing").to_have_text("Up to date.")
     everything = GUEST, WRONG, NEAR, MISSED
     assert masked(read_image(out / "1.png"), *everything) == [False, False, True, True]
@@ -80,6 +79,13 @@ def test_an_editor_finishes_a_redaction_with_the_mouse(redacted, reviewing, open
     opened.close()
     annotate(out.parent / "in", out, style="mask", threshold=0.3, formats="csv,yolo")
     assert masked(read_image(out / "1.png"), *everything) == [False, False, True, True]
+
+
+def test_up_to_date_is_said_only_of_a_written_copy(redacted, reviewing, open_tab, out):
+    tab = open_tab(reviewing())
+    tab.press("a")
+    tab.expect("#doing").to_have_text("Up to date.")
+    assert masked(read_image(out / "1.png"), NEAR) == [True]
 
 
 def test_boxes_move_and_resize_at_any_zoom(redacted, reviewing, open_tab, opened, out):

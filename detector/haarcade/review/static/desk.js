@@ -22,6 +22,8 @@ export class Desk extends EventTarget {
   isPlaying = false;
   message = "";
   activity = { doing: "", done: null, problems: [], notes: [], orderings: 0 };
+  isActivityOld = false; // Whether there has been an edit since it was asked for.
+  #isEdited = false;
   #search = "";
   #editors = new Map();
   #shown = "";
@@ -35,6 +37,7 @@ export class Desk extends EventTarget {
 
   changed = () => {
     if (this.editor && !this.isOpening) Object.assign(this.row, this.editor.sheet.row);
+    if (this.editor?.isSaved === false) this.#isEdited = this.isActivityOld = true;
     this.#fetchFrame();
     this.dispatchEvent(new Event("change"));
   };
@@ -201,7 +204,9 @@ export class Desk extends EventTarget {
 
   async #poll() {
     const { orderings } = this.activity;
+    this.#isEdited = this.editor?.isSaved === false;
     this.activity = await ask("activity");
+    this.isActivityOld = this.#isEdited;
     if (this.activity.orderings === orderings) return;
     // The open picture stays open and moves to the top, so the least sure one comes next.
     const rows = await ask("pictures");

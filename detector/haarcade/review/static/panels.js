@@ -98,7 +98,8 @@ export function showActivity(desk) {
   setText($("#background h3"), isLabelling ? "Model" : "Output");
 
   function resting() {
-    if (!isLabelling) return desk.activity.problems.length ? "" : "Up to date.";
+    if (!isLabelling && desk.activity.problems.length) return "";
+    if (!isLabelling) return desk.isActivityOld ? "Waiting for the latest edit" : "Up to date.";
     const checked = desk.rows.filter((row) => row.state === "checked").length;
     return checked < 5
       ? "Box every object in a picture, then press Enter. Five pictures are enough to begin."
