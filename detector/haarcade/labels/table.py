@@ -14,6 +14,7 @@ from haarcade.labels.format import Format
 from haarcade.labels.parsing import flag, number, read_text
 from haarcade.labels.problems import DatasetError, Problems
 from haarcade.labels.records import Box, LabelSet, Picture
+from haarcade.media.formats import FORMAT_SUFFIXES
 
 _BOX = ("x", "y", "width", "height")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -63,11 +64,17 @@ def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list
                     raise ValueError(f"{len(cells)} values under a header of {len(header.names)}")
                 row = dict(zip(header.names, cells, strict=False))
                 image = row.get("image", "")
-                frame = columns.integer(row, "frame") if not is_image(image) else None
+                has_frames = not is_image(image) or image.lower().endswith(FORMAT_SUFFIXES["TIFF"])
+                frame = columns.integer(row, "frame") if has_frames else None
+                frame = (
+                    (frame or None) if is_image(image) else frame
+                )  # The first page is the photo.
                 if (image, frame) not in pictures:
                     width, height = map(round, columns.numbers(row, columns.size) or (0, 0))
                     time = None if frame is None else columns.optional(row, "time")
-                    found = finder.find(image, path, video=frame is not None)
+                    found = finder.find(
+                        image, path, video=frame is not None and not is_image(image)
+                    )
                     picture = Picture(found, (width, height), [], frame, time, where=where)
                     pictures[image, frame] = picture
                 if box := columns.box(row, where):

@@ -1,5 +1,6 @@
 """Corrections, whether saved from Python or given as a label file."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -226,6 +227,8 @@ def test_a_tiffs_own_table_changes_nothing(tmp_path, out, scripted):
     (entry,) = folder.by_risk()
     folder.save(entry.number, entry.revision, [ADDED._replace(frame=1)])
     assert annotate(tmp_path / "a.tif", out, style="mask", boxes=out / "detections.csv").reused == 1
+    with (out / "detections.csv").open(newline="") as table:
+        assert [row["frame"] for row in csv.DictReader(table)][-1] == "1"
 
 
 def test_a_row_that_cannot_be_placed_uncovers_nothing(library, out, scripted, is_masked):
