@@ -17,10 +17,13 @@ def areas(boxes: Array) -> Array:
 
 
 def intersections(first: Array, second: Array) -> Array:
-    a, b = first.astype(np.float64)[:, None], second.astype(np.float64)[None]
-    near = np.maximum(a[..., :2], b[..., :2])
-    far = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-    return np.asarray((far - near).clip(0).prod(axis=-1))
+    return _shared_areas(first.astype(np.float64)[:, None], second.astype(np.float64)[None])
+
+
+def paired_iou(first: Array, second: Array) -> Array:
+    """Of each row of `first` with the same row of `second`."""
+    shared = _shared_areas(first, second)
+    return _share(shared, areas(first) + areas(second) - shared)
 
 
 def iou(first: Array, second: Array) -> Array:
@@ -54,3 +57,9 @@ def suppress(boxes: Array, overlap: Overlap, limit: float, groups: Array | None 
 
 def _share(part: Array, whole: Array) -> Array:
     return np.asarray(part / np.maximum(whole, 1e-9))
+
+
+def _shared_areas(a: Array, b: Array) -> Array:
+    near = np.maximum(a[..., :2], b[..., :2])
+    far = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    return np.asarray((far - near).clip(0).prod(axis=-1))

@@ -22,6 +22,8 @@ class Query(NamedTuple):
     max_size: float | None
     threshold: float
     threads: int
+    area: float | None = None
+    """Where the image is a part of a picture: the whole one's area, at the same scale."""
 
 
 class Description(NamedTuple):

@@ -6,6 +6,7 @@ from pathlib import Path
 from haarcade.checks import require
 from haarcade.engine import Engine
 from haarcade.errors import ModelError
+from haarcade.files import open_regular
 from haarcade.opencv.stock import missing_model_hint
 
 BUNDLED = {"face": Path(__file__).parent / "native" / "face.npz"}
@@ -18,7 +19,7 @@ def read_model(model: str | PathLike[str]) -> bytes:
     name = fspath(model)
     path = BUNDLED[name] if isinstance(model, str) and name in BUNDLED else Path(name)
     try:
-        with path.open("rb") as file:
+        with open_regular(path) as file:
             content = file.read(min(path.stat().st_size, MAX_FILE_BYTES) + 1)
     except FileNotFoundError:
         hint = missing_model_hint(name) or 'The bundled model is "face".'
@@ -36,8 +37,7 @@ def open_engine(content: bytes, model: str | PathLike[str]) -> Engine:
         from haarcade.native.engine import NativeEngine
         from haarcade.native.file import load_cascade
 
-        class_name = "face" if model in BUNDLED else "object"
-        return NativeEngine(load_cascade(content, fspath(model)), class_name)
+        return NativeEngine(load_cascade(content, fspath(model)))
     from haarcade.opencv.engine import OpenCVEngine
 
     return OpenCVEngine(content, fspath(model))

@@ -87,7 +87,8 @@ def _confirm(find: Find, image: Pixels, query: Query, pose: Pose) -> Detections:
     side = round(span * height / pose.height)
     around = pose._replace(width=span, height=span)
     sizes = height / CLOSE_UP_SIZE_RATIO, height * CLOSE_UP_SIZE_RATIO
-    close = Query(query.preset, *sizes, scale_odds(query.threshold, TURNED_ODDS), 1)
+    whole = image.shape[0] * image.shape[1] * (side / span) ** 2
+    close = Query(query.preset, *sizes, scale_odds(query.threshold, TURNED_ODDS), 1, whole)
     found = find(cut_out(image, around, (side, side)), close)
     if not len(found):
         return found

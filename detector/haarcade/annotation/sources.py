@@ -8,12 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from haarcade.files import FoundFile, walk_files
+from haarcade.media.formats import VIDEO_SUFFIXES
 from haarcade.media.images import IMAGE_SUFFIXES
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"}
-    | {".ogv", ".ts", ".webm", ".wmv"}
-)
 PREVIEW_FOLDER = "index_files"
 # Photos under other names. TIFF is left out, because raw files would pass for their previews.
 _PHOTO_START = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|....ftyp(avi|hei)", re.S)

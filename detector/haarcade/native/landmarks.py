@@ -3,54 +3,38 @@
 import numpy as np
 
 from haarcade.arrays import Array, Floats
-from haarcade.native.kernels.patches import Octaves
-from haarcade.native.kernels.stage import MOVE_SIZE, apply_moves, locate_points
-from haarcade.native.kernels.window import MIRROR, X, Y
-from haarcade.native.model import Landmarker, Stage
-from haarcade.native.predictor import Predictor
+from haarcade.native.kernels.octaves import Octaves
+from haarcade.native.kernels.stage import correct_point, predict, settle
+from haarcade.native.kernels.window import MIRROR
+from haarcade.native.layout import lay_out_forests
+from haarcade.native.model import Landmarker
+from haarcade.threads import map_runs
 
-_WORTH_SHARING = 128
-
-
-class Outliner:
-    """Settles poses, and gives points in the order that each pose's window sees them."""
-
-    def __init__(self, outline: Stage) -> None:
-        self._predict = Predictor(outline)
-
-    def __call__(self, octaves: Octaves, poses: Floats, threads: int) -> Floats:
-        results = self._predict(octaves, poses, threads)
-        points = locate_points(poses, results, MOVE_SIZE)
-        mirrors = poses[:, MIRROR].copy()
-        apply_moves(poses, results, 0)
-        poses[:, MIRROR] = mirrors
-        return points
+_RUN = 64
 
 
 class PointFinder:
     def __init__(self, landmarker: Landmarker) -> None:
-        self._outliner = Outliner(landmarker.outline)
-        self._close_ups = [Predictor(stage) for stage in landmarker.close_ups]
+        self._outline, *self._close_ups = (
+            lay_out_forests(stage.window, stage.forests)
+            for stage in (landmarker.outline, *landmarker.close_ups)
+        )
         self._mirror_order = landmarker.mirror_order
 
     def __call__(self, octaves: Octaves, poses: Floats, threads: int) -> Floats:
         """Return the points in the image's own order. The poses are settled in place."""
         if not len(poses):
             return np.zeros((0, len(self._close_ups), 2), np.float32)
-        threads = threads if len(poses) > _WORTH_SHARING else 1
-        points = self._outliner(octaves, poses, threads)
+        runs = map_runs(lambda run: self._place(octaves, poses[run]), len(poses), _RUN, threads)
+        return reorder_mirrored(np.concatenate(runs), poses, self._mirror_order)
+
+    def _place(self, octaves: Octaves, poses: Floats) -> Array:
+        points = settle(poses, predict(octaves, poses, self._outline))
         for number, close_up in enumerate(self._close_ups):
-            near = centred_on(poses, points[:, number])
-            points[:, number] = locate_points(near, close_up(octaves, near, threads), 0)[:, 0]
-        return reorder_mirrored(points, poses, self._mirror_order)
-
-
-def centred_on(poses: Floats, places: Array) -> Floats:
-    moved = poses.copy()
-    moved[:, X : Y + 1] = places
-    return moved
+            correct_point(octaves, poses, points, number, close_up)
+        return points
 
 
 def reorder_mirrored(points: Array, poses: Floats, mirror_order: Array) -> Array:
     """From a window's order of points to the image's, or back."""
-    return np.where(poses[:, MIRROR, None, None] < 0, points[:, mirror_order], points)
+    return np.where(poses[:, MIRROR, None, None] < 0, points.take(mirror_order, axis=1), points)

@@ -5,66 +5,77 @@ from collections.abc import Sequence
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.native.kernels.channels import LANES
-from haarcade.native.kernels.patches import CELL_STEP
+from haarcade.native.kernels.block import CELL_STEP, CORNERS
+from haarcade.native.kernels.patches import make_grid
 from haarcade.native.kernels.scan import Front
-from haarcade.native.kernels.stage import Forests
-from haarcade.native.kernels.tile import PLANE_STRIDE
-from haarcade.native.kernels.window import Window
-from haarcade.native.model import (
-    CHANNEL_A,
-    CHANNEL_B,
-    COLUMNS,
-    NOTHING,
-    ROWS,
-    THRESHOLD,
-    X_A,
-    X_B,
-    Y_A,
-    Y_B,
-    Forest,
-    Stage,
-    plane_shapes,
-)
+from haarcade.native.kernels.stage import EXTENT, Forests
+from haarcade.native.kernels.tile import FIXED_PLANES, PLANE_STRIDE, SHAPE, ZERO_PLANE
+from haarcade.native.kernels.trees import NODE
+from haarcade.native.kernels.window import LANES, Window
+from haarcade.native.model import NOTHING, Cascade, Forest
 
 
-def _doubled_thresholds(features: Array) -> Array:
-    return features[..., [THRESHOLD]].repeat(2, axis=-1).view(np.int32)
+def _fields(features: Array) -> list[Array]:
+    """Channel, x, y, columns and rows, each as [feature, rectangle]."""
+    places = (features[name] for name in ("channel", "x", "y"))
+    sizes = (features[name][:, None].repeat(2, axis=1) for name in ("columns", "rows"))
+    return [field.astype(np.int64) for field in (*places, *sizes)]
 
 
-def packed_nodes(features: Array, window: Window) -> Array:
-    """Nodes for the integral of a block of patches."""
-    wide, row_step = features.astype(np.int32), (window.columns + 1) * CELL_STEP
-    nodes = np.empty((*features.shape[:-1], 9), np.int32)
-    right, down = wide[..., COLUMNS] * CELL_STEP, wide[..., ROWS] * row_step
-    for first, channel, x, y in (0, CHANNEL_A, X_A, Y_A), (4, CHANNEL_B, X_B, Y_B):
-        corner = wide[..., channel] * LANES + wide[..., x] * CELL_STEP + wide[..., y] * row_step
-        for number, shift in enumerate((0, right, down, right + down)):
-            nodes[..., first + number] = corner + shift
-    # Four equal corners sum to nothing, so a single rectangle needs no branch.
-    nodes[wide[..., CHANNEL_B] == NOTHING, 4:8] = 0
-    nodes[..., 8:] = _doubled_thresholds(features)
-    return nodes
+def _records(dtype: np.dtype[np.void], *fields: Array) -> Array:
+    records = np.empty(len(fields[0]), dtype)
+    for name, field in zip(dtype.names or (), fields, strict=True):
+        records[name] = field
+    return records
 
 
-def lay_out_front(front: Stage, rejection: Array) -> Front:
-    forest = front.views[0]
-    shapes, planes = plane_shapes(forest)
-    x, y = (forest.features[..., columns].astype(np.int32) for columns in ([X_A, X_B], [Y_A, Y_B]))
-    offsets = np.where(planes > 0, (y * (len(shapes) + 1) + planes) * PLANE_STRIDE + x, 0)
-    nodes = np.concatenate([offsets, _doubled_thresholds(forest.features)], axis=-1)
-    leaves = forest.leaves.ravel()
-    return Front(front.window, shapes, nodes.astype(np.int32).ravel(), leaves, rejection)
+def _nodes(features: Array, offsets: Array) -> Array:
+    thresholds = features["threshold"].repeat(2).view(np.int32)
+    return _records(NODE, *offsets.T, features["normaliser"] * LANES, thresholds)
+
+
+def lay_out_features(features: Array, window: Window) -> tuple[Array, Array]:
+    """For a block: the CORNERS of each distinct rectangle, top row first, and the NODEs."""
+    channel, x, y, columns, rows = _fields(features)
+    row_step = (window.columns + 1) * CELL_STEP
+    corner = y * row_step + x * CELL_STEP + channel * LANES
+    # An empty rectangle sums to nothing, so a feature with only one needs no branch.
+    keys = np.where(channel == NOTHING, 0, corner << 16 | rows << 8 | columns)
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    corner, down, right = distinct >> 16, (distinct >> 8 & 255) * row_step, distinct & 255
+    right *= CELL_STEP
+    rectangles = _records(CORNERS, corner, corner + right, corner + down, corner + down + right)
+    return rectangles, _nodes(features, numbers * LANES)
 
 
 def lay_out_forests(window: Window, forests: Sequence[Forest]) -> Forests:
-    counts = [forest.outputs for forest in forests]
-    spans = np.stack([np.cumsum([0, *counts[:-1]]), counts], axis=1).astype(np.int32)
     return Forests(
         window,
-        packed_nodes(np.concatenate([forest.features for forest in forests]), window),
+        make_grid(window),
+        *lay_out_features(np.concatenate([each.features.ravel() for each in forests]), window),
         np.concatenate([forest.leaves.ravel() for forest in forests]),
-        spans.repeat([len(forest.features) for forest in forests], axis=0),
+        np.array([(len(forest.features), forest.outputs) for forest in forests], EXTENT),
         np.concatenate([forest.scale for forest in forests]),
         np.concatenate([forest.base for forest in forests]),
+    )
+
+
+def lay_out_front(cascade: Cascade, rejection: Array) -> Front:
+    forest = cascade.front.views[0]
+    features = forest.features.ravel()
+    channel, x, y, columns, rows = _fields(features)
+    keys, summed = channel << 16 | columns << 8 | rows, (channel != NOTHING) & (columns * rows > 1)
+    distinct = np.unique(keys[summed])
+    planes = np.where(summed, FIXED_PLANES + np.searchsorted(distinct, keys), channel)
+    offsets = (y * (FIXED_PLANES + len(distinct)) + planes) * PLANE_STRIDE + x
+    return Front(
+        cascade.front.window,
+        _records(SHAPE, distinct >> 16, distinct >> 8 & 255, distinct & 255),
+        _nodes(features, np.where(channel == NOTHING, ZERO_PLANE * PLANE_STRIDE, offsets)),
+        forest.leaves.ravel(),
+        np.ascontiguousarray(rejection),
+        forest.scale[0],
+        forest.base[0],
+        cascade.aspect,
+        cascade.candidate_size,
     )

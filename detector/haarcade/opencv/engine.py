@@ -27,7 +27,7 @@ class OpenCVEngine:
         return self.scanner.threshold
 
     def find(self, image: Pixels, query: Query) -> Detections:
-        preset, min_size, max_size, threshold, threads = query
+        preset, min_size, max_size, threshold, threads, _ = query
         windows = self.scanner.scan(image, self._levels(image, preset, min_size, max_size), threads)
         found = cluster(windows.boxes, windows.sums, 0, DEFAULT_EPS).clip(*image.shape[::-1])
         scores = (found.counts / (found.counts + EVEN_COUNT)).astype(np.float32)
@@ -37,7 +37,7 @@ class OpenCVEngine:
 
     def attention(self, image: Pixels, query: Query) -> Floats:
         """For each pixel, the largest share of the stages that a window centred there passed."""
-        preset, min_size, _, _, threads = query
+        preset, min_size, _, _, threads, _ = query
         levels = self._levels(image, preset, min_size, None)
         heat = np.zeros(image.shape, np.float32)
         maps = self.scanner.depths(image, levels, threads)

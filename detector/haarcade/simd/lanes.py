@@ -314,6 +314,18 @@ def every_other(vector: Any, first: Any) -> Any:
 
 
 @_native
+def every_third(vector: Any, first: Any) -> Any:
+    """Lanes `first`, `first` + 3 and so on."""
+    picks = list(range(first.literal_value, vector.count, 3))
+    return _Vector(vector.dtype, len(picks)), lambda code, v, _: code.shuffle(v, v, picks)
+
+
+@_native
+def lane_value(vector: Any, lane: Any) -> Any:
+    return vector.dtype, lambda code, value, at: code.builder.extract_element(value, at)
+
+
+@_native
 def mask_of(number: Any, count: Any) -> Any:
     """The mask that `bits` would turn into this 64-bit integer."""
     lanes = count.literal_value

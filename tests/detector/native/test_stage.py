@@ -1,102 +1,155 @@
 import numpy as np
 import pytest
 
-from haarcade.native.kernels.merge import merge
-from haarcade.native.kernels.stage import apply_moves, locate_points, predict
+from haarcade.native.kernels.merge import Merging, merge_candidates
+from haarcade.native.kernels.scoring import Scoring, score_candidates
+from haarcade.native.kernels.stage import Gate, pass_gate, predict, settle
+from haarcade.native.kernels.window import MEAN_SCORE, SCORE, STAGE_SCORES, SUPPORT
 from haarcade.native.layout import lay_out_forests
 from haarcade.native.pyramid import build_octaves
-from haarcade_training.native.mining import patches_at
-from native_reference import leaves_reached, random_forest, random_window, textured
+from haarcade_training.native.mining import cut_patches
+from native_reference import (
+    MERGING,
+    bilinear,
+    colourful,
+    leaves_reached,
+    octave_planes,
+    random_forest,
+    random_window,
+    unpack,
+)
 
 
 def random_poses(random, count, window, largest_step=1.6):
+    """Half are upright, and so are cut the quick way."""
     poses = np.zeros((count, 7), np.float32)
     poses[:, :2] = random.uniform(-10, 100, (count, 2))
     poses[:, 2:4] = window.object_height * random.uniform(0.5, largest_step, (count, 1))
-    poses[:, 4], poses[:, 5] = random.normal(0, 1, count), random.choice([-1, 1], count)
+    poses[::2, 4], poses[:, 5] = random.normal(0, 1, count)[::2], random.choice([-1, 1], count)
     return poses
 
 
-def bilinear(image, x, y):
-    x, y = x.clip(0, image.shape[1] - 1), y.clip(0, image.shape[0] - 1)
-    padded, left, top = np.pad(image, (0, 1)).astype(float), x.astype(int), y.astype(int)
-    upper, lower = (
-        padded[row, left] + (x - left) * (padded[row, left + 1] - padded[row, left])
-        for row in (top, top + 1)
-    )
-    return upper + (y - top) * (lower - upper)
+@pytest.mark.parametrize("seed", range(4))
+def test_patches_are_samples_of_the_right_octave(seed):
+    random = np.random.default_rng(seed)
+    window, image = random_window(random), colourful(random, 81, 97)
+    poses = random_poses(random, 40, window, 3.3)
+    down, across = np.indices((2 * window.rows + 2, 2 * window.columns + 2))
+    grid = (across - window.columns - 0.5, down - window.rows - 0.5)
+    for pose, patch in zip(poses, cut_patches(build_octaves([image]), poses, window), strict=True):
+        x, y, _, height, angle, mirror, _ = pose
+        step = height / window.object_height
+        places = x + 1j * y + step * np.exp(1j * angle) * (mirror * grid[0] + 1j * grid[1])
+        grey, colour = octave_planes(image, int(step >= 1.7))
+        places /= 2 if step >= 1.7 else 1
+        pixels, cells = unpack(patch, window)
+        # Places are rounded down to 128ths of a pixel, on edges of up to 255 levels.
+        assert np.abs(pixels - bilinear(grey, places.real - 0.5, places.imag - 0.5)).max() < 5
+        centres = (places[1:-1:2, 1:-1:2] + places[2::2, 2::2]) / 4
+        rows = centres.imag.clip(0, len(colour) - 1).astype(int)
+        nearest = colour[rows, centres.real.clip(0, colour.shape[1] - 1).astype(int)]
+        assert (cells == nearest).mean() > 0.9
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_patches_are_bilinear_samples_of_the_right_octave(seed):
+def test_both_ways_of_cutting_agree(seed):
     random = np.random.default_rng(seed)
-    window, image = random_window(random), textured(random, 80, 96)
-    half = np.floor(image.reshape(40, 2, 48, 2).mean(axis=(1, 3)) + 0.5)
-    poses = random_poses(random, 40, window, 3.3)
-    patches = patches_at(build_octaves([image]), window, poses).view(np.uint8)
-    down, across = np.indices((2 * window.rows + 2, 2 * window.columns + 2))
-    grid = (across - window.columns - 0.5, down - window.rows - 0.5)
-    for (x, y, _, height, angle, mirror, _), patch in zip(poses, patches, strict=True):
-        step = height / window.object_height
-        places = x + 1j * y + step * np.exp(1j * angle) * (mirror * grid[0] + 1j * grid[1])
-        source, places = (half, places / 2) if step >= 1.7 else (image, places)
-        expected = bilinear(source, places.real - 0.5, places.imag - 0.5)
-        # Places are rounded down to 128ths of a pixel, on edges of up to 255 levels.
-        assert np.abs(patch - expected.ravel()).max() < 5
+    window, octaves = random_window(random), build_octaves([colourful(random, 12, 97)])
+    upright = random_poses(random, 30, window, 4)
+    upright[:, 4] = 0
+    barely_turned = upright + np.float32([0, 0, 0, 0, 1e-30, 0, 0])
+    pairs = zip(*(cut_patches(octaves, p, window) for p in (upright, barely_turned)), strict=True)
+    for one, two in pairs:
+        np.testing.assert_equal(unpack(one, window), unpack(two, window))
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_forests_match_the_reference(seed):
     random = np.random.default_rng(seed)
-    window, octaves = random_window(random), build_octaves([textured(random, 70, 90)])
+    window, octaves = random_window(random), build_octaves([colourful(random, 70, 90)])
     forests = [random_forest(random, window, 6), random_forest(random, window, 4, outputs=3)]
     poses = random_poses(random, 45, window)
-    patches = patches_at(octaves, window, poses).view(np.uint8)
     expected = [
         np.concatenate(
-            [f.base + f.scale * leaves_reached(patch, window, f).sum(axis=0) for f in forests]
+            [
+                f.base + f.scale * leaves_reached(*unpack(patch, window), window, f).sum(axis=0)
+                for f in forests
+            ]
         )
-        for patch in patches.reshape(len(poses), 2 * window.rows + 2, -1)
+        for patch in cut_patches(octaves, poses, window)
     ]
     results = predict(octaves, poses, lay_out_forests(window, forests))
     np.testing.assert_allclose(results, expected, atol=1e-6)
 
 
-def test_wild_poses_stay_inside_the_image():
+@pytest.mark.parametrize("shape", [(9, 9), (9, 9, 3), (1, 40, 3)])
+def test_wild_poses_stay_inside_the_image(shape):
     random = np.random.default_rng(0)
-    window, octaves = random_window(random), build_octaves([np.full((9, 9), 77, np.uint8)])
-    poses = random_poses(random, 64, window)
-    poses[:, :5] = random.choice([np.nan, np.inf, -np.inf, 1e30, -5, 0], (64, 5))
-    assert (patches_at(octaves, window, poses).view(np.uint8) == 77).all()
+    window, octaves = random_window(random), build_octaves([np.full(shape, 77, np.uint8)])
+    poses = random_poses(random, 200, window)
+    poses[:, :5] = random.choice([np.nan, np.inf, -np.inf, 1e30, -5, 0, 0], (200, 5))
+    for patch in cut_patches(octaves, poses, window):
+        grey, colour = unpack(patch, window)
+        assert (grey == 77).all() and (colour == 128).all()
 
 
 def test_moves_and_points_are_read_in_the_turned_mirrored_window():
-    poses = np.array([[100, 50, 8, 10, np.pi / 2, -1, 0]], np.float32)
-    results = np.array([[0.1, 0.2, np.log(0.5), np.log(2), 0.25, -1, 0.3, 0, 0, 0.4]], np.float32)
-    points = locate_points(poses, results, 6)
-    np.testing.assert_allclose(points, [[[100, 47], [96, 50]]], atol=1e-4)
-    apply_moves(poses, results, 0)
-    np.testing.assert_allclose(poses, [[98, 49, 10, 20, np.pi / 2 - 0.25, 1, 0]], atol=1e-4)
+    poses = np.float32([[100, 50, 8, 10, np.pi / 2, -1, 0]])
+    results = np.float32([[0.1, 0.2, np.log(0.5), np.log(2), 0.25, -1, 0.3, 0, 0, 0.4]])
+    np.testing.assert_allclose(settle(poses, results), [[[100, 47], [96, 50]]], atol=1e-4)
+    np.testing.assert_allclose(poses, [[98, 49, 10, 20, np.pi / 2 - 0.25, -1, 0]], atol=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_merge_matches_the_reference(seed):
+def test_a_gate_takes_the_best_view_and_the_threshold_of_the_band():
+    candidates = np.zeros((3, STAGE_SCORES + 3), np.float32)
+    candidates[:, 3], candidates[:, 5], candidates[:, SCORE] = (20, 20, 60), 1, 2
+    results = np.zeros((3, 8), np.float32)
+    results[:, :2], results[:, 6:] = [(0, 3), (1, 0), (1, 0)], [(0.05, 1), (0, 1), (0.3, -1)]
+    gate = Gate(2, STAGE_SCORES + 1, np.float32(0.5), np.array([48.0]), np.float32([3, 1]), 0.1)
+    passed = pass_gate(candidates, results, gate)
+    expected = [(20, 0, 1, 4, 0, 3), (60, 0.3, -1, 2, 1, 0)]
+    np.testing.assert_allclose(passed[:, [3, 4, 5, SCORE, -2, -1]], expected)
+
+
+@pytest.mark.parametrize("merging", [MERGING, Merging(0.4, 0.4, 1.0, 2.0)])
+@pytest.mark.parametrize("seed", range(3))
+def test_merging_matches_the_reference(seed, merging):
     random = np.random.default_rng(seed)
-    poses = np.zeros((300, 7), np.float32)
-    poses[:, :2], poses[:, 2:4] = random.uniform(0, 150, (300, 2)), random.uniform(15, 40, (300, 2))
-    poses[:, 6], scores = random.integers(2, size=300), random.normal(0, 3, 300).astype(np.float32)
-    near, far = poses[:, :2] - poses[:, 2:4] / 2, poses[:, :2] + poses[:, 2:4] / 2
+    found = np.zeros((300, STAGE_SCORES + 1), np.float32)
+    found[:, :2], found[:, 2:4] = random.uniform(0, 150, (300, 2)), random.uniform(15, 60, (300, 2))
+    found[:, 6], found[:, SUPPORT] = random.integers(2, size=300), random.integers(1, 4, 300)
+    found[:, SCORE], found[:, STAGE_SCORES] = random.normal(0, 3, 300), np.arange(300)
+    near, far = found[:, :2] - found[:, 2:4] / 2, found[:, :2] + found[:, 2:4] / 2
     shared = (np.minimum(far[:, None], far) - np.maximum(near[:, None], near)).clip(0).prod(axis=2)
-    shared *= poses[:, None, 6] == poses[:, 6]
-    areas = poses[:, 2] * poses[:, 3]
+    shared *= found[:, None, 6] == found[:, 6]
+    areas = found[:, 2] * found[:, 3]
     overlaps = shared / (areas[:, None] + areas - shared)
+    nested = shared > (merging.nested + 1e-5) * np.minimum.outer(areas, areas)
     free, expected = np.ones(300, bool), []
-    for row in np.argsort(-scores):
+    for row in np.argsort(-found[:, SCORE]):
         if free[row]:
-            members = free & (overlaps[row] > 0.5)
-            weights = np.exp(scores[members] / 4)
-            mean = np.average(np.c_[poses[:, :4], scores][members], axis=0, weights=weights)
-            expected.append([row, *mean, np.log(members.sum())])
-            free &= (overlaps[row] <= 0.3) & (shared[row] <= 0.7 * np.minimum(areas, areas[row]))
-    leaders, merged, support = merge(poses, scores, np.argsort(-scores), np.argsort(poses[:, 0]))
-    np.testing.assert_allclose(np.c_[leaders, merged[:, :4], support], expected, atol=1e-3)
+            members = found[free & (overlaps[row] > merging.supporting)]
+            weights = np.exp(members[:, SCORE] / merging.softness)
+            mean = np.average(members[:, [0, 1, 2, 3, SCORE]], axis=0, weights=weights)
+            expected.append([*mean, members[:, SUPPORT].sum(), row])
+            free &= (overlaps[row] <= merging.suppressing) & ~nested[row]
+    merged = merge_candidates(found, merging)[:, [0, 1, 2, 3, MEAN_SCORE, SUPPORT, STAGE_SCORES]]
+    np.testing.assert_allclose(merged, expected, atol=1e-3)
+
+
+def chances(log_odds, heights, area):
+    found = np.ones((len(log_odds), STAGE_SCORES + 1), np.float32)
+    found[:, 2], found[:, 3], found[:, STAGE_SCORES] = heights, heights, log_odds
+    return score_candidates(found, np.float32([1, 0, 0, 0]), Scoring(1.0, 30.0, 0.5, 3.0), area)
+
+
+def test_sure_hits_still_rank():
+    scores = chances([0, 20, 30, 60], 100, 1e4)
+    assert scores[0] == 0.5 and (np.diff(scores) > 0).all() and scores[-1] < 1
+
+
+def test_a_small_candidate_in_a_large_picture_needs_more_evidence_or_company():
+    (usual,), (alone,) = chances([3], 30, 1e4), chances([3], 30, 1e7)
+    among_equals = chances([3] + [20] * 30, 30, 1e7)[0]
+    among_giants = chances([3] + [20] * 30, [30] + [300] * 30, 1e7)[0]
+    assert usual > 0.9 and alone < 0.05 < among_equals < usual and among_giants == alone

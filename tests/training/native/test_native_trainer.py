@@ -1,16 +1,23 @@
+from dataclasses import replace
+from itertools import islice
+
 import cv2
 import numpy as np
 import pytest
 
 from haarcade import Detector
+from haarcade.engine import Query
 from haarcade.errors import HaarcadeError, UsageError
+from haarcade.native.engine import NativeEngine
 from haarcade.native.file import load_cascade
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.evaluation.matching import HIT, match
 from haarcade_training.native.shapes import learn_shape
 from haarcade_training.native.trainer import NativeTrainer
 
-TRAINER = NativeTrainer(effort=0.3, views=2)
+pytestmark = pytest.mark.slow
+TRAINER = NativeTrainer(effort=0.1, views=2)
+QUERY = Query("default", 24, None, 0, 1)
 
 
 def cartoon(seed):
@@ -57,7 +64,7 @@ def test_any_set_with_points_gets_landmarks(snapshots, tmp_path):
     (tmp_path / "model.npz").write_bytes(snapshots[-1].model)
     detector = Detector(tmp_path / "model.npz")
     for photo in PHOTOS[120:]:
-        found = detector.detect(photo.load())[0]
+        found = detector.detect(photo.load())[:1]
         assert match(found.boxes, found.scores, photo).outcomes.tolist() == [HIT]
         assert np.abs(found.landmarks - photo.points).mean() < 0.03 * photo.boxes[0, 3]
 
@@ -65,6 +72,7 @@ def test_any_set_with_points_gets_landmarks(snapshots, tmp_path):
 def test_every_round_leaves_a_model_and_only_the_last_an_ending(snapshots):
     assert all(load_cascade(snapshot.model, "model") for snapshot in snapshots)
     assert [bool(snapshot.ending) for snapshot in snapshots] == [False] * 6 + [True]
+    assert snapshots[-1].judged_model == snapshots[-2].model != snapshots[-1].model
 
 
 def test_resuming_on_other_threads_gives_the_same_model(snapshots):
@@ -78,3 +86,38 @@ def test_views_need_points_and_training_needs_background():
     crops = [Photo(p.name, p.load, p.size, p.boxes, p.ignored, has_background=False) for p in bare]
     with pytest.raises(HaarcadeError, match="background"):
         next(NativeTrainer().grow(crops, crops, None, 1, print))
+
+
+def test_objects_without_points_still_teach_the_box():
+    """Only round objects have points; the model must still learn that the others are wide."""
+
+    def widened(photo):
+        image = cv2.resize(photo.load(), None, fx=1.4, fy=1)
+        boxes, points = photo.boxes * np.float32([1.4, 1, 1.4, 1]), photo.points * np.nan
+        return replace(photo, load=image.copy, size=(210, 150), boxes=boxes, points=points)
+
+    photos = [widened(photo) if row % 2 else photo for row, photo in enumerate(PHOTOS)]
+    stages = islice(NativeTrainer(effort=0.1).grow(photos[:100], photos[100:120], None, 2, id), 4)
+    engine = NativeEngine(load_cascade(list(stages)[-1].model, "model"))
+    boxes = np.array([engine.find(photo.load(), QUERY).boxes[0] for photo in photos[120:]])
+    aspects = boxes[:, 2] / boxes[:, 3]
+    assert aspects[::2].mean() < 1.1 and aspects[1::2].mean() > 1.3
+
+
+def test_classes_that_differ_only_in_colour_are_told_apart_at_any_angle():
+    def dyed(photo, degrees):
+        name, (x, y, size, _) = ("plum", "lime")[int(photo.name) % 2], photo.boxes[0]
+        matrix = cv2.getRotationMatrix2D((float(x + size / 2), float(y + size / 2)), degrees, 1)
+        grey = cv2.warpAffine(photo.load(), matrix, (150, 150), borderMode=cv2.BORDER_REPLICATE)
+        image = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+        image[grey == 210] = {"plum": (250, 180, 250), "lime": (150, 250, 155)}[name]
+        return replace(photo, points=None, labels=np.array([name]), load_colour=image.copy)
+
+    upright = [dyed(photo, 0) for photo in PHOTOS[:120]]
+    trainer = NativeTrainer(effort=0.1, rotation=180, colour=True)
+    *_, last = trainer.grow(upright[:100], upright[100:], None, 2, id)
+    engine = NativeEngine(load_cascade(last.model, "model"))
+    assert engine.description.class_names == ("lime", "plum")
+    for row, photo in enumerate(dyed(p, 47 * row) for row, p in enumerate(PHOTOS[120:])):
+        found = engine.find(photo.pixels(), QUERY)[:1]
+        assert match(found.boxes, found.scores, photo, labels=found.labels).outcomes == HIT, row

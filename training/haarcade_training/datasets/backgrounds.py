@@ -7,13 +7,13 @@ from typing import cast
 
 import cv2
 
-from haarcade.annotation.sources import VIDEO_SUFFIXES
 from haarcade.arrays import Array, Pixels
 from haarcade.errors import HaarcadeError
 from haarcade.labels.checks import measured
 from haarcade.labels.finding import ImageFinder, is_image, suffix_of
 from haarcade.labels.problems import DatasetError, Problems
 from haarcade.labels.reading import PathLike, existing
+from haarcade.media.formats import VIDEO_SUFFIXES
 from haarcade_training.datasets.assembly import assemble
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.datasets.unlabelled import unlabelled_pictures

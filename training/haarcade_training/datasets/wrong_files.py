@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from haarcade.annotation.sources import VIDEO_SUFFIXES
 from haarcade.labels.finding import is_image, suffix_of
 from haarcade.labels.recognition import format_of
+from haarcade.media.formats import VIDEO_SUFFIXES
 
 UNREAD_LABELS = {
     "a spreadsheet (save it as CSV)": (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),

@@ -1,263 +1,232 @@
-"""Setting each preset's thresholds and probabilities on held-out photos.
+"""Setting each preset's thresholds on held-out photos.
 
 A threshold is as high as it must be to meet the preset's budget of survivors, unless that would
 lose more objects than the preset allows. An object counts as kept while any of its windows is.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Floats
 from haarcade.boxes import iou
-from haarcade.native.engine import Candidates, NativeEngine, boxes_of, probabilities, weigh
-from haarcade.native.kernels.patches import Octaves
-from haarcade.native.kernels.scan import TREES_A_CHECK
-from haarcade.native.kernels.stage import predict
-from haarcade.native.kernels.window import HEIGHT, X, Y
-from haarcade.native.layout import lay_out_forests
-from haarcade.native.model import Cascade, Forest, Preset, Stage, evidence_size
+from haarcade.engine import PRESETS, PresetName, Query
+from haarcade.native.engine import NativeEngine, boxes_of
+from haarcade.native.kernels.merge import merge_candidates
+from haarcade.native.kernels.octaves import Octaves
+from haarcade.native.kernels.scan import PEAKS, SURVIVORS, TREES_A_CHECK
+from haarcade.native.kernels.window import HEIGHT, SCORE, X, Y
+from haarcade.native.model import Cascade, Forest, Preset, Stage, blend_size
+from haarcade.native.predictor import Predictor
 from haarcade.native.pyramid import build_octaves
 from haarcade.threads import map_threads
-from haarcade_training.boosting import Stacking
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.evaluation.matching import FALSE_ALARM, HIT, match
-from haarcade_training.native.mining import clear_of_objects, in_runs, min_size_for, rows_by_image
+from haarcade_training.native.augmentation import Augmenter, area, transformed
+from haarcade_training.native.mining import LOOSEST, clear_of_objects, in_first_band, rows_by_image
 from haarcade_training.native.objects import Objects
-from haarcade_training.native.scenes import MAX_SCENE_PIXELS, area, batches, restaged
+from haarcade_training.native.plan import Plan
+from haarcade_training.native.recipe import Recipe
+from haarcade_training.native.scenes import batches
 
-ORDINARY_PHOTO = 200_000
-FALSE_ALARMS_A_PHOTO = 1 / 20
-_MOST_PIXELS = 80_000_000
-_LOWEST = -(2**30)
-
-
-class Budget(NamedTuple):
-    levels_per_octave: int
-    front_share: float
-    """Of background windows, those that pass the whole front."""
-    haste: float
-    """After a share s of the front's trees, `front_share` / s^haste of them are left."""
-    front_loss: float
-    survivors: tuple[float, ...]
-    """False alarms in a megapixel, after each stage. The preset stops where these do."""
-    stage_loss: float
+_PIXELS_AN_OBJECT = 27_000
+_BACKGROUND_WINDOWS = 100_000
+_LOWEST_SUM, _LOWEST_SCORE = -(2**30), -1e6
 
 
-BUDGETS = {
-    "fast": Budget(2, 0.0024, 0.8, 0.25, (110, 15), 0.05),
-    "default": Budget(3, 0.009, 0.68, 0.12, (460, 115, 48, 18), 0.035),
-    "thorough": Budget(4, 0.035, 0.65, 0.06, (1800, 500, 180, 90, 40), 0.015),
-}
+class Sheaf(NamedTuple):
+    """Scenes that share one pyramid, so that their candidates fill lanes together."""
 
-
-class Batch(NamedTuple):
     scenes: list[Photo]
     octaves: Octaves
 
+    def scan(
+        self, engine: NativeEngine, preset: PresetName, min_size: float, wanted: int = PEAKS
+    ) -> Floats:
+        query = Query(preset, min_size, None, 0, 1)
+        tiles = [engine.tiles(self.octaves, image, query) for image in range(len(self.scenes))]
+        return engine.scan(self.octaves, np.concatenate(tiles), preset, wanted)
 
-class Rates(NamedTuple):
-    hit: float
-    false_alarm: float
 
-
-def stage_scenes(
-    photos: Sequence[Photo], aspect: float, least_objects: int, random: np.random.Generator
-) -> list[Batch]:
+def held_out_scenes(
+    photos: Sequence[Photo],
+    plan: Plan,
+    augmenter: Augmenter,
+    objects: int,
+    random: np.random.Generator,
+) -> list[Sheaf]:
     """The photos at a size at which their objects are searched for; varied copies if too few."""
     photos = [photos[row] for row in random.permutation(len(photos))]
-    copies = -(-least_objects // max(sum(photo.object_count for photo in photos), 1))
+    copies = -(-objects // max(sum(photo.object_count for photo in photos), 1))
     scenes, spent = [], [0, 0]
     for copy in range(min(copies, 50)):
         for photo in photos:
-            scale = 1.0
-            if photo.object_count:
-                height = float(np.median(photo.boxes[~photo.ignored, 3])) / min_size_for(aspect)
-                scale = min(max(height, 1.3), 4) / height
-            kind = bool(photo.object_count)
-            if spent[kind] < _MOST_PIXELS * min(least_objects / 3000, 1):
-                scale *= np.exp(random.uniform(-0.2, 0.2)) if copy else 1
-                scenes.append(restaged(photo, scale, random if copy else None, upright=True))
-                spent[kind] += min(area(scenes[-1]), MAX_SCENE_PIXELS)
-    return [Batch(run, build_octaves([s.load() for s in run])) for run in batches(scenes, 8)]
+            scale, kind = 1.0, bool(photo.object_count)
+            if kind and not plan.size_range:
+                height = float(np.median(photo.boxes[~photo.ignored, 3])) / plan.min_size
+                scale = min(max(height, 1.1), 4) / height
+            if spent[kind] < _PIXELS_AN_OBJECT * objects:
+                if copy:
+                    scale *= np.exp(random.uniform(-0.15, 0.15))
+                    scenes.append(augmenter.same_scene(photo, scale, random))
+                else:
+                    scenes.append(transformed(photo, scale, 1, 0, cv2.BORDER_REPLICATE))
+                spent[kind] += area(scenes[-1])
+    return [Sheaf(run, build_octaves([s.load() for s in run])) for run in batches(scenes, 8)]
 
 
-def open_presets(front: Stage, stages: tuple[Stage, ...]) -> dict[str, Preset]:
+def background_pixels(held_out: Sequence[Sheaf]) -> int:
+    return sum(area(scene) for sheaf in held_out for scene in sheaf.scenes if scene.has_background)
+
+
+def open_presets(
+    front: Stage, stages: tuple[Stage, ...], recipe: Recipe, bands: int
+) -> dict[str, Preset]:
     """Presets that reject nothing."""
-    rejection = np.full(len(front.views[0].features) // TREES_A_CHECK, _LOWEST, np.int32)
-    gates = np.full(len(stages), -1e6, np.float32)
-    blend = np.zeros(evidence_size(stages) + 1, np.float32)
+    checks = len(front.views[0].features) // TREES_A_CHECK
     return {
-        name: Preset(budget.levels_per_octave, rejection, gates, blend, 0.5)
-        for name, budget in BUDGETS.items()
+        name: Preset(
+            np.array(tradeoff.levels_per_octave[:bands], np.int32),
+            np.full((bands, checks), _LOWEST_SUM, np.int32),
+            np.full((len(stages), bands), _LOWEST_SCORE, np.float32),
+            np.zeros(blend_size(stages), np.float32),
+            0.5,
+        )
+        for name, tradeoff in zip(PRESETS, recipe.presets, strict=True)
     }
 
 
-def calibrate_front(
-    cascade: Cascade,
-    whole_front: int,
-    objects: Objects,
-    held_out: Sequence[Batch],
-    random: np.random.Generator,
-    threads: int,
-) -> Cascade:
-    """Set the rejection thresholds of a front that will have `whole_front` trees in the end."""
-    window, forest = cascade.front.window, cascade.front.views[0]
-    one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
-    checks = len(forest.features) // TREES_A_CHECK
-    pieces = zip(np.split(forest.features, checks), np.split(forest.leaves, checks), strict=True)
-    each_check = lay_out_forests(window, [Forest(*piece, one, zero) for piece in pieces])
-
-    def traces(octaves: Octaves, poses: Floats) -> Array:
-        return predict(octaves, poses, each_check).cumsum(axis=1)
-
-    search = NativeEngine(replace(cascade, presets=open_presets(cascade.front, cascade.stages)))
-    sampled = [batch for batch in held_out if any(s.has_background for s in batch.scenes)]
-    sampled = sampled[:: max(len(sampled) // 12, 1)]
-
-    def background_traces(job: tuple[Batch, np.random.Generator]) -> Array:
-        poses = _scan(search, job[0], "fast", peaks=False).poses
-        poses = poses[job[1].integers(len(poses), size=min(len(poses), 100_000 // len(sampled)))]
-        return traces(job[0].octaves, poses[clear_of_objects(poses, job[0].scenes)])
-
-    jobs = list(zip(sampled, random.spawn(len(sampled)), strict=True))
-    background = np.concatenate(map_threads(background_traces, jobs, threads))
-    presets = {}
-    for name, budget in BUDGETS.items():
-        poses = _lattice(objects, cascade, budget.levels_per_octave, random)
-        kept = in_runs(lambda run: traces(objects.octaves, run), poses, threads)
-        kept = kept.reshape(len(objects.boxes), -1, checks)
-        rejection = _rejection(background, kept, budget, whole_front)
-        presets[name] = cascade.presets[name]._replace(rejection=rejection)
-    return replace(cascade, presets=presets)
+def with_stages(cascade: Cascade, stages: tuple[Stage, ...], recipe: Recipe) -> Cascade:
+    """The cascade with these stages, which reject nothing until they are calibrated."""
+    opened = open_presets(cascade.front, stages, recipe, len(cascade.band_heights) + 1)
+    presets = {
+        name: preset._replace(rejection=cascade.presets[name].rejection)
+        for name, preset in opened.items()
+    }
+    return replace(cascade, stages=stages, presets=presets)
 
 
-def _lattice(
+def passing(scores: Array, allowed: float, lowest: float) -> float:
+    """A threshold that about `allowed` of the scores reach."""
+    return float(np.sort(scores)[-int(allowed) - 1]) if allowed < len(scores) else lowest
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    recipe: Recipe
+    held_out: Sequence[Sheaf]
+    min_size: float
+    threads: int
+
+    def front(self, objects: Objects, seed: int, cascade: Cascade) -> Cascade:
+        """Set the rejection thresholds of a front that is whole, or still growing."""
+        window, forest = cascade.front.window, cascade.front.views[0]
+        checks, bands = len(forest.features) // TREES_A_CHECK, len(cascade.band_heights) + 1
+        one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
+        parts = zip(np.split(forest.features, checks), np.split(forest.leaves, checks), strict=True)
+        each_check = Predictor(window, [Forest(*part, one, zero) for part in parts])
+        opened = open_presets(cascade.front, cascade.stages, self.recipe, bands)
+        engine = NativeEngine(in_first_band(replace(cascade, presets=opened)))
+        sampled = [sheaf for sheaf in self.held_out if background_pixels([sheaf])]
+        sampled = sampled[:: max(len(sampled) // 12, 1)]
+
+        def background_sums(job: tuple[Sheaf, np.random.Generator]) -> Array:
+            sheaf, own = job
+            poses = sheaf.scan(engine, PRESETS[0], self.min_size, SURVIVORS)
+            poses = poses[own.permutation(len(poses))[: _BACKGROUND_WINDOWS // len(sampled)]]
+            poses = poses[clear_of_objects(poses, sheaf.scenes, self.recipe.negative_overlap)]
+            return each_check(sheaf.octaves, poses).cumsum(axis=1)
+
+        jobs = list(zip(sampled, np.random.default_rng([seed, 3]).spawn(len(sampled)), strict=True))
+        background = np.concatenate(map_threads(background_sums, jobs, self.threads))
+        kept = {}
+        for levels in sorted({n for each in self.recipe.presets for n in each.levels_per_octave}):
+            poses = _nearest_windows(objects, cascade, levels, np.random.default_rng([seed, 4]))
+            sums = each_check(objects.octaves, poses, self.threads).cumsum(axis=1)
+            kept[levels] = sums.reshape(len(objects.boxes), -1, checks)
+        presets = dict(cascade.presets)
+        for name, tradeoff in zip(PRESETS, self.recipe.presets, strict=True):
+            pairs = list(zip(tradeoff.levels_per_octave, tradeoff.leniency, strict=True))[:bands]
+            rows = [rejection(background, kept[n], leniency, self.recipe) for n, leniency in pairs]
+            presets[name] = cascade.presets[name]._replace(rejection=np.array(rows))
+        return replace(cascade, presets=presets)
+
+    def stages(self, cascade: Cascade) -> Cascade:
+        """Set the stages' thresholds, all by what reaches each stage in the loosest preset."""
+        recipe, held_out, bands = self.recipe, self.held_out, len(cascade.band_heights) + 1
+        engine = NativeEngine(in_first_band(with_stages(cascade, cascade.stages, recipe)))
+        megapixels = background_pixels(held_out) / 1e6
+        leniencies = np.array([tradeoff.leniency[:bands] for tradeoff in recipe.presets])
+        thresholds = np.zeros((len(PRESETS), len(cascade.stages), bands), np.float32)
+        found = map_threads(
+            lambda s: s.scan(engine, LOOSEST, self.min_size), held_out, self.threads
+        )
+        for number, stage in enumerate(cascade.stages):
+
+            def advance(row: int, number: int = number, stage: Stage = stage) -> list[Array]:
+                sheaf = held_out[row]
+                moved = engine.advance(sheaf.octaves, found[row], LOOSEST, number)
+                thinned = merge_candidates(moved, stage.thinning) if stage.thinning else moved
+                clear = clear_of_objects(thinned, sheaf.scenes, recipe.negative_overlap)
+                return [thinned, thinned[clear, SCORE], _best_scores(thinned, sheaf.scenes)]
+
+            moved, *scores = zip(
+                *map_threads(advance, range(len(found)), self.threads), strict=True
+            )
+            false, best = map(np.concatenate, scores)
+            survivors = recipe.stages[min(number, len(recipe.stages) - 1)].survivors * megapixels
+            for (preset, band), leniency in np.ndenumerate(leniencies):
+                loss = min(recipe.stage_loss / leniency, 1)
+                thresholds[preset, number, band] = min(
+                    passing(false, survivors * leniency, _LOWEST_SCORE),
+                    np.quantile(best, loss) if len(best) else _LOWEST_SCORE,
+                )
+            found[:] = [each[each[:, SCORE] >= thresholds[-1, number, 0]] for each in moved]
+        presets: dict[str, Preset] = {
+            name: cascade.presets[name]._replace(stage_thresholds=rows[: tradeoff.stages])
+            for name, tradeoff, rows in zip(PRESETS, recipe.presets, thresholds, strict=True)
+        }
+        return replace(cascade, presets=presets)
+
+
+def _nearest_windows(
     objects: Objects, cascade: Cascade, levels: int, random: np.random.Generator
 ) -> Floats:
     """For each object, the 18 windows nearest to it in a scan of random phase."""
     count = len(objects.boxes)
-    poses = objects.glimpses(np.arange(count), cascade.aspect, 0, 0, random).repeat(18, axis=0)
+    poses = objects.jittered_poses(np.arange(count), cascade.aspect, (0, 0), random).repeat(18, 0)
     steps = np.tile(np.indices((2, 3, 3)).reshape(3, -1).T, (count, 1)) - [1, 1.5, 1.5]
     steps += random.random((count, 3)).repeat(18, axis=0)
     poses[:, HEIGHT] *= 2 ** (steps[:, 0] / levels)
-    poses[:, [X, Y]] += (
-        steps[:, 1:] * poses[:, HEIGHT, None] * 2 / cascade.front.window.object_height
-    )
+    poses[:, [X, Y]] += steps[:, 1:] * poses[:, [HEIGHT]] * 2 / cascade.front.window.object_height
     return poses
 
 
-def _rejection(background: Array, objects: Array, budget: Budget, whole_front: int) -> Array:
+def rejection(background: Array, objects: Array, leniency: float, recipe: Recipe) -> Array:
     """`background` is [window, check] and `objects` [object, window, check], as running sums."""
-    rejection = np.full(objects.shape[2], _LOWEST, np.int32)
+    thresholds = np.full(objects.shape[2], _LOWEST_SUM, np.int32)
     left, alive = np.ones(len(background), bool), np.ones(objects.shape[:2], bool)
-    for check in range(len(rejection)):
-        done = (check + 1) * TREES_A_CHECK / whole_front
-        allowed = int(budget.front_share / done**budget.haste * len(background))
-        best = np.where(alive, objects[..., check], _LOWEST).max(axis=1)
-        rejection[check] = min(
-            _passing(background[left, check], allowed, _LOWEST),
-            np.quantile(best, budget.front_loss * done**0.5, method="lower"),
+    for check in range(len(thresholds)):
+        done = min((check + 1) * TREES_A_CHECK / recipe.front.trees, 1)
+        share = recipe.front_survivors * leniency / done**recipe.haste
+        best = np.where(alive, objects[..., check], _LOWEST_SUM).max(axis=1)
+        thresholds[check] = min(
+            passing(background[left, check], share / (1 + share) * len(background), _LOWEST_SUM),
+            np.quantile(best, min(recipe.front_loss / leniency, 1) * done**0.5, method="lower"),
         )
-        left &= background[:, check] >= rejection[check]
-        alive &= objects[..., check] >= rejection[check]
-    return rejection
+        left &= background[:, check] >= thresholds[check]
+        alive &= objects[..., check] >= thresholds[check]
+    return thresholds
 
 
-def _passing(scores: Array, allowed: int, lowest: float) -> float:
-    """A threshold that about `allowed` of the scores reach."""
-    return float(np.sort(scores)[-allowed - 1]) if allowed < len(scores) else lowest
-
-
-def _scan(search: NativeEngine, batch: Batch, preset: str, peaks: bool = True) -> Candidates:
-    min_size = min_size_for(search.cascade.aspect)
-    return Candidates.join(
-        [
-            search.scan(search.levels(batch.octaves, image, preset, min_size), image, preset, peaks)
-            for image in range(len(batch.scenes))
-        ]
-    )
-
-
-def calibrate_stages(
-    cascade: Cascade, held_out: Sequence[Batch], threads: int
-) -> tuple[Cascade, Rates]:
-    """Set gates, blends and default thresholds. The rates are those of the default preset."""
-    search = NativeEngine(cascade)
-    results = {name: _calibrate(search, name, held_out, threads) for name in BUDGETS}
-    presets = {name: preset for name, (preset, _) in results.items()}
-    return replace(cascade, presets=presets), results["default"][1]
-
-
-def _calibrate(
-    search: NativeEngine, name: str, held_out: Sequence[Batch], threads: int
-) -> tuple[Preset, Rates]:
-    budget, cascade = BUDGETS[name], search.cascade
-    pixels = sum(area(s) for batch in held_out for s in batch.scenes if s.has_background)
-    found = map_threads(lambda batch: _scan(search, batch, name), held_out, threads)
-    gates = np.zeros(min(len(cascade.stages), len(budget.survivors)), np.float32)
-    for number in range(len(gates)):
-
-        def advance(row: int, number: int = number) -> tuple[Candidates, Array, Array]:
-            batch = held_out[row]
-            moved = search.advance(batch.octaves, found[row], number, -np.inf)
-            return (
-                moved,
-                moved.scores[clear_of_objects(moved.poses, batch.scenes)],
-                _best(moved, batch),
-            )
-
-        moved, false, true = zip(*map_threads(advance, range(len(found)), threads), strict=True)
-        allowed = int(budget.survivors[number] * pixels / 1e6)
-        best = np.concatenate(true)
-        gates[number] = min(
-            _passing(np.concatenate(false), allowed, -1e6),
-            np.quantile(best, budget.stage_loss) if len(best) else -1e6,
-        )
-        found[:] = [each.take(np.flatnonzero(each.scores >= gates[number])) for each in moved]
-
-    judged = map_threads(lambda row: _judge(found[row], held_out[row]), range(len(found)), threads)
-    evidence, hits = map(np.concatenate, zip(*judged, strict=True))
-    blend = _blend(evidence, hits)
-    chances = probabilities(evidence, blend)
-    allowed = int(FALSE_ALARMS_A_PHOTO * pixels / ORDINARY_PHOTO)
-    # Where false alarms are rare at any score, still keep only what is likelier right than wrong.
-    threshold = min(max(_passing(chances[~hits], allowed, 0) + 1e-4, 0.5), 0.999)
-    objects = sum(scene.object_count for batch in held_out for scene in batch.scenes)
-    windows = pixels * (cascade.front.window.object_height / min_size_for(cascade.aspect)) ** 2 / 2
-    rates = Rates(int(hits.sum()) / max(objects, 1), int((~hits).sum()) / max(windows, 1))
-    return cascade.presets[name]._replace(gates=gates, blend=blend, threshold=threshold), rates
-
-
-def _best(candidates: Candidates, batch: Batch) -> Array:
+def _best_scores(candidates: Floats, scenes: Sequence[Photo]) -> Array:
     """For each object that some candidate found, the best such candidate's score."""
-    boxes, best = boxes_of(candidates.poses), [np.zeros(0)]
-    groups = rows_by_image(candidates.poses, len(batch.scenes))
-    for scene, rows in zip(batch.scenes, groups, strict=True):
+    boxes, best = boxes_of(candidates), [np.zeros(0)]
+    for scene, rows in zip(scenes, rows_by_image(candidates, len(scenes)), strict=True):
         if scene.object_count and len(rows):
             hits = iou(boxes[rows], scene.boxes[~scene.ignored]) > 0.5
-            scores = np.where(hits, candidates.scores[rows, None], -np.inf).max(axis=0)
+            scores = np.where(hits, candidates[rows, SCORE, None], -np.inf).max(axis=0)
             best.append(scores[hits.any(axis=0)])
     return np.concatenate(best)
-
-
-def _judge(candidates: Candidates, batch: Batch) -> tuple[Array, Array]:
-    """The evidence for each merged detection whose truth is known, and whether it is a hit."""
-    poses, evidence = weigh(candidates)
-    hits, known = np.zeros((2, len(poses)), bool)
-    for scene, rows in zip(batch.scenes, rows_by_image(poses, len(batch.scenes)), strict=True):
-        if len(rows):
-            outcomes = match(boxes_of(poses[rows]), evidence[rows, -2], scene, 0.4).outcomes
-            hits[rows] = outcomes == HIT
-            known[rows] = hits[rows] | ((outcomes == FALSE_ALARM) & scene.has_background)
-    return evidence[known], hits[known]
-
-
-def _blend(evidence: Array, hits: Array) -> Floats:
-    if min(hits.sum(), (~hits).sum()) < 20:
-        # Too few to fit. The running score is already near log-odds.
-        return np.eye(1, evidence.shape[1] + 1, evidence.shape[1] - 2, np.float32).ravel()
-    stacking = Stacking(logistic=True, ridge=1e-3).fit(evidence, hits)
-    return np.append(stacking.weights_, stacking.intercept_).astype(np.float32)

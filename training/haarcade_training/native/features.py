@@ -5,31 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.native.kernels.channels import CHANNELS, LANES, MAX_AREA
-from haarcade.native.kernels.window import Window
-from haarcade.native.layout import packed_nodes
-from haarcade.native.model import (
-    CHANNEL_A,
-    CHANNEL_B,
-    COLUMNS,
-    FEATURE_SIZE,
-    NOTHING,
-    ROWS,
-    THRESHOLD,
-    X_A,
-    X_B,
-    Y_A,
-    Y_B,
-)
-from haarcade.threads import map_threads
+from haarcade.native.kernels.channels import BRIGHTNESS, CHANNELS, FIRST_COLOUR, GREY
+from haarcade.native.kernels.trees import DEPTH, LEAVES
+from haarcade.native.kernels.window import LANES, Window
+from haarcade.native.layout import lay_out_features, lay_out_forests
+from haarcade.native.model import FEATURE, NOTHING, Forest
+from haarcade.threads import map_runs
 from haarcade_training.boosting import Binned, Tree
 from haarcade_training.native.kernels import BINS, measure_features
+from haarcade_training.native.recipe import Growth
 
-_PLACES, _SIZES = [X_A, Y_A, X_B, Y_B], [COLUMNS, ROWS]
 _RANGE_SAMPLES = 256
-_FRONT_SIZES = np.array([(2, 1), (1, 3), (3, 3), (1, 1), (5, 2)])
-_FRONT_EDGE_SIZES = 3
-"""Every size costs the scan a plane for each channel, so edge channels get only the first few."""
+_KINDS = np.array([(GREY, GREY + 1), (GREY + 1, FIRST_COLOUR), (FIRST_COLOUR, CHANNELS)])
+"""The channels of grey, of edges and of colour. A feature keeps to one kind."""
+_ALONE, _CROSSED, _BY_BRIGHTNESS = (0.03, 0.22, 0.3), (0, 0.5, 0.3), (0.2, 0.3, 1)
+"""For each kind, the share with one rectangle, with two channels, and with that normaliser."""
 
 
 class Measured(NamedTuple):
@@ -42,66 +32,84 @@ class Measured(NamedTuple):
         """The tree's questions, as a model stores them."""
         chosen = self.features[tree.features]
         first, width = self.grid[:, tree.features]
-        chosen[:, THRESHOLD] = np.minimum(first + tree.thresholds * width, 32767)
+        chosen["threshold"] = np.minimum(first + tree.thresholds * width, 32767)
         return np.asarray(chosen)
 
 
 def draw_features(
-    window: Window, count: int, proven: Array, front: bool, random: np.random.Generator
+    window: Window, growth: Growth, proven: Array, random: np.random.Generator
 ) -> Array:
     """Random features, and near neighbours of `proven` ones, which earlier trees chose."""
-    features = np.zeros((count, FEATURE_SIZE), np.int16)
-    features[:, _SIZES] = np.exp(random.uniform(0.2, 2.1, (count, 2)))
-    room = window[:2] - features[:, _SIZES] + 1
-    features[:, [X_A, Y_A]] = room * random.beta(1.3, 1.3, (count, 2))
-    grey = random.random(count) < 0.35
-    features[:, CHANNEL_A] = np.where(grey, 0, random.integers(1, CHANNELS, count))
-    crossed = ~grey & (random.random(count) < 0.5)
-    features[:, CHANNEL_B] = np.where(
-        crossed, random.integers(1, CHANNELS, count), features[:, CHANNEL_A]
+    count, shares = growth.features, (growth.grey_share, growth.colour_share)
+    kinds = random.choice(3, count, p=(shares[0], 1 - sum(shares), shares[1]))
+    alone, crossed, by_brightness = (
+        random.random(count) < np.take(each, kinds) for each in (_ALONE, _CROSSED, _BY_BRIGHTNESS)
     )
-    reach = np.where(random.random((count, 1)) < 0.7, features[:, _SIZES], window.rows / 3)
-    reach = reach * ~(crossed & (random.random(count) < 0.5))[:, None]
-    features[:, [X_B, Y_B]] = features[:, [X_A, Y_A]] + random.normal(0, reach).round()
-    features[~grey & (random.random(count) < 0.25), CHANNEL_B] = NOTHING
-
+    features = np.zeros(count, FEATURE)
+    channels = random.integers(_KINDS[kinds, 0], _KINDS[kinds, 1], (2, count))
+    channels[1] = np.where(alone, NOTHING, np.where(crossed, channels[1], channels[0]))
+    features["channel"], features["normaliser"] = channels.T, by_brightness * BRIGHTNESS
+    sizes = np.minimum(random.choice(growth.sizes, count), window[:2])
+    features["columns"], features["rows"] = sizes.T
+    first = ((window[:2] - sizes + 1) * random.beta(1.4, 1.4, (count, 2))).astype(int)
+    reach = np.where(random.random((count, 1)) < 0.65, sizes + 0.5, window.rows / 3)
+    reach *= ~((channels[0] != channels[1]) & (random.random(count) < 0.5))[:, None]
+    second = first + random.normal(0, reach).round().astype(int)
+    features["x"], features["y"] = np.stack([first, second], axis=2).clip(0, 99).swapaxes(0, 1)
     if len(proven):
         bred = proven[random.integers(len(proven), size=count // 2)]
-        steps = random.choice([-1, 0, 1], (len(bred), 8), p=[0.12, 0.76, 0.12]).astype(np.int16)
-        bred[:, _PLACES + _SIZES] += steps[:, :6]
-        bred[:, _PLACES] += np.tile(steps[:, 6:], 2)
+        for name in "x", "y":
+            steps = random.choice([-1, 0, 1], (len(bred), 3), p=[0.12, 0.76, 0.12]).astype(np.int8)
+            bred[name] += steps[:, :2] + steps[:, 2:]
         features[: len(bred)] = bred
-
-    if front:
-        wanted = features[:, None, _SIZES].clip(1)
-        misfit = np.abs(np.log(wanted / _FRONT_SIZES)).sum(axis=2)
-        misfit += random.random(misfit.shape)
-        misfit[features[:, CHANNEL_A] > 0, _FRONT_EDGE_SIZES:] = np.inf
-        features[:, _SIZES] = _FRONT_SIZES[misfit.argmin(axis=1)]
-    sizes = features[:, _SIZES].clip(1, np.minimum(window[:2], MAX_AREA))
-    sizes[:, 1] = np.minimum(sizes[:, 1], MAX_AREA // sizes[:, 0])
-    features[:, _SIZES] = sizes
-    features[:, _PLACES] = features[:, _PLACES].clip(0, np.tile(window[:2] - sizes, 2))
+    features["x"] = features["x"].clip(0, window.columns - features["columns"][:, None])
+    features["y"] = features["y"].clip(0, window.rows - features["rows"][:, None])
     return features
+
+
+def rectangle_count(features: Array, window: Window) -> int:
+    return len(lay_out_features(features, window)[0])
+
+
+def snap_to(features: Array, proven: Array) -> None:
+    """Move each rectangle onto the nearest of its channel and size that `proven` use, if any."""
+
+    def kinds_and_places(some: Array) -> tuple[Array, Array]:
+        sizes = some["columns"].astype(int) << 8 | some["rows"]
+        return (sizes[:, None] << 8) + some["channel"], some["x"] + 1j * some["y"]
+
+    (kinds, places), (used_kinds, used) = kinds_and_places(features), kinds_and_places(proven)
+    for kind in np.intersect1d(kinds[features["channel"] != NOTHING], used_kinds):
+        choices, these = np.unique(used[used_kinds == kind]), kinds == kind
+        nearest = choices[np.abs(places[these][:, None] - choices).argmin(axis=1)]
+        features["x"][these], features["y"][these] = nearest.real, nearest.imag
 
 
 def measure(patches: Array, rows: Array, window: Window, features: Array, threads: int) -> Measured:
     """Quantise the features on the patches in `rows`, whose count is a multiple of LANES."""
-    nodes = packed_nodes(features, window)
+    rectangles, nodes = lay_out_features(features, window)
+    laid_out = lay_out_forests(window, [blank_forest(1)])._replace(
+        rectangles=rectangles, nodes=nodes
+    )
     spread = rows[np.linspace(0, len(rows) - 1, _RANGE_SAMPLES).astype(int)]
     values = np.empty((len(features), _RANGE_SAMPLES), np.float32)
-    measure_features(
-        patches, spread, window, nodes, np.zeros((2, 0), np.float32), values.view(np.uint8), 0
-    )
+    measure_features(patches, spread, laid_out, np.zeros((2, 0), np.float32), values.view("u1"), 0)
     values.sort(axis=1)
     low, high = values[:, [5, -6]].T.clip(-32767, 32767).round()
     grid = np.stack([low, np.maximum((high - low) // (BINS - 2), 1)]).astype(np.float32)
-
     codes = np.empty((len(features), len(rows)), np.uint8)
-    run = 64 * LANES
-
-    def fill(start: int) -> None:
-        measure_features(patches, rows[start : start + run], window, nodes, grid, codes, start)
-
-    map_threads(fill, range(0, len(rows), run), threads)
+    map_runs(
+        lambda run: measure_features(patches, rows[run], laid_out, grid, codes, run.start),
+        len(rows),
+        64 * LANES,
+        threads,
+    )
     return Measured(features, grid, Binned(codes, BINS))
+
+
+def blank_forest(trees: int) -> Forest:
+    """One that scores everything 0."""
+    features = np.zeros((trees, DEPTH), FEATURE)
+    features["columns"] = features["rows"] = 1
+    leaves = np.zeros((trees, 1, LEAVES), np.int16)
+    return Forest(features, leaves, np.ones(1, np.float32), np.zeros(1, np.float32))

@@ -1,48 +1,46 @@
-"""The last round: regressors that settle the box and place the points."""
-
-from dataclasses import replace
+"""The regressors that settle the box and place the points."""
 
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.native.landmarks import Outliner, centred_on
+from haarcade.native.kernels.stage import settle
+from haarcade.native.kernels.window import HEIGHT, X, Y
 from haarcade.native.model import Cascade, Landmarker, Stage
+from haarcade.native.predictor import Predictor
 from haarcade_training.native.builder import Builder
-from haarcade_training.native.plan import StagePlan
+from haarcade_training.native.mining import cut_patches
 
-BAGS = 2
-_ROUGH_WEIGHT = 0.06
-"""How often an object with model-labelled points is drawn, beside one labelled by people."""
 _CLOSE_UP_JITTER = 0.01
 
 
 def build_landmarker(
-    builder: Builder, cascade: Cascade, plans: tuple[StagePlan, StagePlan], mirror_order: Array
+    builder: Builder, cascade: Cascade, names: tuple[str, ...], mirror_order: Array
 ) -> Landmarker:
-    objects, (whole, close) = builder.training.objects, plans
+    objects, whole, close = builder.objects, builder.plan.outline, builder.plan.close_up
+    miner, threads = builder.miner(cascade), builder.threads
     marked = np.isfinite(objects.points).all(axis=(1, 2))
-    miner = builder.miner(cascade, builder.training)
+    weights = builder.recipe.rough_point_weight**objects.rough
     # The outline must cope with every pose, so it leans less on the exact labels.
-    poses = miner.positives(whole.positives, marked * _ROUGH_WEIGHT ** (objects.rough / 2))
-    patches = builder.patches(objects, whole.window, poses)
-    move = builder.move(whole, patches, poses, 0.1, 0.1)
+    poses = miner.positives(
+        objects, whole.recipe.positives, np.where(marked, weights, weights.min()) ** 0.5
+    )
+    patches = cut_patches(objects.octaves, poses, whole.window, threads)
     targets = objects.seen_points(poses, mirror_order).reshape(len(poses), -1)
-    forester = replace(builder.forester(whole.window, 0.2, 0.3), shrinkage=0.2)
-    points = forester.regressor(patches, targets, np.ones(targets.shape[1]), whole.point_trees)
-    outline = Stage(whole.window, move=move, points=points)
+    points = builder.regressor(whole, patches, targets, np.ones(2 * len(names)), whole.recipe.trees)
+    outline = Stage(whole.window, move=builder.move(whole, patches, poses, [points]), points=points)
     del patches
 
-    poses = miner.positives(close.positives, marked * _ROUGH_WEIGHT**objects.rough)
-    places = Outliner(outline)(objects.octaves, poses, builder.threads)
-    places += builder.random.normal(0, _CLOSE_UP_JITTER, places.shape) * poses[:, None, 3:4]
-    close_ups, share = [], 0.5 / len(mirror_order)
-    for number in range(len(mirror_order)):
-        near = centred_on(poses, places[:, number])
-        patches = builder.patches(objects, close.window, near)
+    poses = miner.positives(objects, close.recipe.positives, marked * weights)
+    places = settle(
+        poses, Predictor(whole.window, outline.forests)(objects.octaves, poses, threads)
+    )
+    places += builder.random.normal(0, _CLOSE_UP_JITTER, places.shape) * poses[:, None, [HEIGHT]]
+    close_ups = []
+    for number in range(len(names)):
+        near = poses.copy()
+        near[:, [X, Y]] = places[:, number]
+        patches = cut_patches(objects.octaves, near, close.window, threads)
         targets = objects.seen_points(near, mirror_order)[:, number]
-        forester = replace(
-            builder.forester(close.window, 0.5 + number * share, share), shrinkage=0.2
-        )
-        points = forester.regressor(patches, targets, np.ones(2), close.point_trees, BAGS)
+        points = builder.regressor(close, patches, targets, np.ones(2), close.recipe.trees)
         close_ups.append(Stage(close.window, points=points))
-    return Landmarker(outline, tuple(close_ups), mirror_order)
+    return Landmarker(names, outline, tuple(close_ups), mirror_order)

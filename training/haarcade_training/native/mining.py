@@ -1,58 +1,78 @@
 """Examples for the next stage, as the cascade so far would hand them to it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from haarcade.arrays import Array, Floats
 from haarcade.boxes import iou
-from haarcade.native.engine import Candidates, NativeEngine, boxes_of
-from haarcade.native.kernels.patches import Octaves
-from haarcade.native.kernels.stage import predict
-from haarcade.native.kernels.window import HEIGHT, IMAGE, Window, X, Y
-from haarcade.native.layout import lay_out_forests
+from haarcade.engine import PRESETS, Query
+from haarcade.native.engine import NativeEngine, boxes_of
+from haarcade.native.kernels.octaves import Octaves
+from haarcade.native.kernels.patches import make_grid, make_sampler, patch_size, sample_patches
+from haarcade.native.kernels.scan import PEAKS
+from haarcade.native.kernels.window import (
+    HEIGHT,
+    IMAGE,
+    MIRROR,
+    POSE_SIZE,
+    Window,
+)
+from haarcade.native.model import Cascade
 from haarcade.native.pyramid import build_octaves
-from haarcade.threads import map_threads
+from haarcade.threads import map_runs, map_threads
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.native.kernels import cut_patches
-from haarcade_training.native.objects import Objects
-from haarcade_training.native.scenes import MAX_SCENE_PIXELS, area, batches, restaged
+from haarcade_training.native.augmentation import MAX_SCENE_PIXELS, Augmenter, area
+from haarcade_training.native.objects import Objects, rows_of
+from haarcade_training.native.recipe import Recipe
+from haarcade_training.native.scenes import batches
 
-PRESET = "thorough"
-"""The loosest, so that each stage learns all that any preset will show it."""
-SEARCHED_SIDE = 21
-"""Of a square with the smallest searched object's area."""
+LOOSEST = PRESETS[-1]
+"""Each stage learns all that the first band of this preset will show it."""
 _WAVE = 16
-_TRIES = 3
-_FRAMED, _FRAMED_KEPT = 1.15, 0.12
-_UNBOUNDED = np.array([0, 0, np.inf, np.inf], np.float32)
+_SMALLEST, _SIZE_SPAN = (0.45, 0.6), 3.2
+"""The sizes at which an object is scanned for, as shares of its own."""
+_CHOICE = 2
+_NEAR_IGNORED = 0.1
 
 
-def backgrounds_among(photos: Sequence[Photo]) -> list[Photo]:
-    """The photos worth searching for false alarms: not the many that are little but an object."""
-    usable = [photo for photo in photos if photo.has_background]
-    free = np.array([area(p) - 3 * p.boxes[:, 2:].prod(axis=1).sum() for p in usable]).clip(1)
-    order = np.argsort(-free, kind="stable")
-    before = np.cumsum(free[order]) - free[order]
-    chosen = set(order[before < 0.97 * free.sum()].tolist())
-    return [photo for row, photo in enumerate(usable) if row in chosen or not len(photo.boxes)]
+class Backgrounds(NamedTuple):
+    """Where false alarms are looked for."""
+
+    photos: Sequence[Photo]
+    augmenter: Augmenter
+    min_size: float
+    pixels: float
+    """About the most to search, in ever new variations."""
 
 
-def min_size_for(aspect: float) -> float:
-    return float(SEARCHED_SIDE / aspect**0.5)
+def in_first_band(cascade: Cascade) -> Cascade:
+    """The cascade that treats every size as it does the smallest."""
+    presets = {
+        name: preset._replace(
+            levels_per_octave=preset.levels_per_octave[:1],
+            rejection=preset.rejection[:1],
+            stage_thresholds=preset.stage_thresholds[:, :1],
+        )
+        for name, preset in cascade.presets.items()
+    }
+    return replace(cascade, presets=presets, band_heights=())
 
 
-def clear_of_objects(poses: Floats, scenes: Sequence[Photo]) -> Array:
+def clear_of_objects(poses: Floats, scenes: Sequence[Photo], overlap: float) -> Array:
     """Which poses are certainly false alarms."""
     clear = np.zeros(len(poses), bool)
     boxes = boxes_of(poses)
     for scene, rows in zip(scenes, rows_by_image(poses, len(scenes)), strict=True):
         clear[rows] = scene.has_background
-        if len(scene.boxes) and len(rows):
-            limits = np.where(scene.ignored, 0.1, 0.25)
-            clear[rows] &= (iou(boxes[rows], scene.boxes) < limits).all(axis=1)
+        limits = np.where(scene.ignored, _NEAR_IGNORED, overlap)
+        step = 10**6 // (len(scene.boxes) + 1) + 1
+        for first in range(0, len(rows) if len(scene.boxes) else 0, step):
+            some = rows[first : first + step]
+            clear[some] &= (iou(boxes[some], scene.boxes) < limits).all(axis=1)
     return clear
 
 
@@ -61,61 +81,82 @@ def rows_by_image(poses: Floats, images: int) -> list[Array]:
     return np.split(order, np.searchsorted(poses[order, IMAGE], np.arange(1, images)))
 
 
-def in_runs(work: Callable[[Array], Array], poses: Floats, threads: int) -> Array:
-    runs = [poses[start : start + 4096] for start in range(0, max(len(poses), 1), 4096)]
-    return np.concatenate(map_threads(work, runs, threads))
+def cut_patches(
+    octaves: Octaves, poses: Floats, window: Window, threads: int = 1, spare: int = 0
+) -> Array:
+    """A patch for each pose, followed by room for `spare` more."""
+    patches, grid = np.empty((len(poses) + spare, patch_size(window)), np.uint16), make_grid(window)
+
+    def cut(run: slice) -> None:
+        sample_patches(octaves, poses[run], window, grid, make_sampler(window), patches[run])
+
+    map_runs(cut, len(poses), 8192, threads)
+    return patches
 
 
-def patches_at(octaves: Octaves, window: Window, poses: Floats) -> Array:
-    return cut_patches(octaves, poses, np.tile(_UNBOUNDED, (len(poses), 1)), window)
-
-
-@dataclass
 class Miner:
-    search: NativeEngine
-    objects: Objects
-    backgrounds: Sequence[Photo]
-    random: np.random.Generator
-    threads: int
+    def __init__(
+        self, cascade: Cascade, recipe: Recipe, random: np.random.Generator, threads: int
+    ) -> None:
+        self.cascade, self.engine = cascade, NativeEngine(in_first_band(cascade))
+        self.recipe, self.random, self.threads = recipe, random, threads
 
-    def positives(self, count: int, weights: Array | None = None) -> Floats:
-        """Poses at which the cascade so far delivers objects, with none left out by the front."""
-        cascade, octaves = self.search.cascade, self.objects.octaves
+    def positives(self, objects: Objects, count: int, weights: Array | None = None) -> Floats:
+        """Poses at which the cascade so far delivers objects, well or badly placed."""
+        parts, found, scanned = [], 0, 0
         chances = None if weights is None else weights / weights.sum()
-        rows = self.random.choice(len(self.objects.boxes), count, p=chances).repeat(_TRIES)
-        tries = self.objects.glimpses(rows, cascade.aspect, 0.1, 0.19, self.random)
-        # The tries of one object differ only in place, as the windows around a peak do.
-        tries[:, 2:] = tries[::_TRIES, 2:].repeat(_TRIES, axis=0)
-        front = lay_out_forests(cascade.front.window, cascade.front.views)
+        while found < _CHOICE * count and scanned < count:
+            wanted = (_CHOICE * count - found) * scanned / found if found else count / 16
+            wanted = min(wanted, count - scanned)
+            rows = self.random.choice(len(objects.boxes), int(wanted * 1.05) + 64, p=chances)
+            # Each scan has its own sizes, so the same object gives other poses each time.
+            smallest = objects.boxes[rows, 3] * self.random.uniform(*_SMALLEST, len(rows))
+            scan = partial(self._scan_objects, objects, rows, smallest)
+            parts += map_runs(scan, len(rows), 256, self.threads)
+            found, scanned = sum(map(len, parts)), scanned + len(rows)
+        poses = np.concatenate(parts)
+        # A few poses of many objects teach more than all poses of a few. Near ones matter most.
+        chosen = np.argsort(self.random.exponential(1 / objects.overlaps(poses)))[:count]
+        return np.asarray(poses[np.sort(chosen)])
 
-        def deliver(run: Floats) -> Floats:
-            scores = predict(octaves, run, front)[:, 0]
-            best = np.arange(0, len(run), _TRIES) + scores.reshape(-1, _TRIES).argmax(axis=1)
-            candidates = self.search.enter(run[best], scores[best])
-            return self.search.refine(octaves, candidates, PRESET).poses
+    def _scan_objects(self, objects: Objects, rows: Array, smallest: Array, run: slice) -> Floats:
+        # An object may be drawn twice, so each draw is an image of its own.
+        octaves = objects.octaves._replace(table=objects.octaves.table[rows[run]])
+        tiles = [
+            self.engine.tiles(octaves, image, Query(LOOSEST, size, size * _SIZE_SPAN, 0, 1))
+            for image, size in enumerate(smallest[run].tolist())
+        ]
+        found = self.engine.scan(octaves, np.concatenate(tiles), LOOSEST)
 
-        grouped = tries.reshape(count, -1)
-        poses = in_runs(lambda run: deliver(run.reshape(-1, tries.shape[1])), grouped, self.threads)
-        moves = self.objects.moves(poses)
-        near = (np.abs(moves[:, :2]).max(axis=1) < 0.3) & (np.abs(moves[:, 3]) < 0.45)
-        return np.asarray(poses[near])
+        def near(candidates: Floats) -> Array:
+            poses = candidates[:, :POSE_SIZE].copy()
+            poses[:, IMAGE] = rows[run][rows_of(poses)]
+            return np.asarray(objects.overlaps(poses) > self.recipe.negative_overlap)
+
+        found = found[near(found)]
+        if objects.may_mirror:
+            found[:, MIRROR] = np.where(rows_of(found) % 2, -1, 1)
+        found = self.engine.refine(octaves, found, LOOSEST)
+        poses = found[near(found), :POSE_SIZE]
+        poses[:, IMAGE] = rows[run][rows_of(poses)]
+        return poses
 
     def negatives(
         self,
+        backgrounds: Backgrounds,
         window: Window,
         out: Array,
-        pixels: float,
-        peaks: bool,
-        report: Callable[[float], None],
+        wanted: int,
+        tick: Callable[[], None],
     ) -> int:
-        """Fill `out` with false alarms, searching at most about `pixels`. Returns their count."""
-        one_pass = sum(min(area(photo), MAX_SCENE_PIXELS) for photo in self.backgrounds)
+        """Fill `out` with the patches of false alarms, if there are enough. Returns how many."""
+        one_pass = sum(min(area(photo), MAX_SCENE_PIXELS) for photo in backgrounds.photos)
         # A limit on each photo's share, so that many photos contribute.
-        density = len(out) / min(one_pass, pixels) * (1.5 if peaks else 4)
-        mine = partial(self._mine, window, density, peaks, self.objects.extents())
-        jobs, count, searched = self._jobs(), 0, 0
-        while count < len(out) and searched < pixels:
-            report(max(count / len(out), searched / pixels))
+        density = len(out) / min(one_pass, backgrounds.pixels) * (1.5 if wanted == PEAKS else 4)
+        mine = partial(self._mine, backgrounds, window, density, wanted)
+        jobs, count, searched = self._jobs(backgrounds.photos), 0, 0
+        while count < len(out) and searched < backgrounds.pixels:
+            tick()
             wave = [next(jobs) for _ in range(_WAVE)]
             searched += sum(min(area(p), MAX_SCENE_PIXELS) + 20_000 for b, _ in wave for p in b)
             for patches in map_threads(mine, wave, self.threads):
@@ -124,44 +165,39 @@ class Miner:
                 count += len(taken)
         return count
 
-    def _jobs(self) -> Iterator[tuple[list[Photo], np.random.Generator]]:
+    def _jobs(self, photos: Sequence[Photo]) -> Iterator[tuple[list[Photo], np.random.Generator]]:
         while True:
-            order = self.random.permutation(len(self.backgrounds))
-            for batch in batches([self.backgrounds[row] for row in order], _WAVE):
+            for batch in batches(
+                [photos[row] for row in self.random.permutation(len(photos))], _WAVE
+            ):
                 yield batch, self.random.spawn(1)[0]
 
     def _mine(
         self,
+        backgrounds: Backgrounds,
         window: Window,
         density: float,
-        peaks: bool,
-        extents: Array,
+        wanted: int,
         job: tuple[list[Photo], np.random.Generator],
     ) -> Array:
         photos, random = job
-        search, min_size = self.search, min_size_for(self.search.cascade.aspect)
-        scenes = [restaged(photo, np.exp(random.uniform(-0.3, 0.4)), random) for photo in photos]
+        low, high = np.log(self.recipe.background_scales)
+        scales = np.exp(random.uniform(low, high, len(photos)))
+        scenes = [
+            backgrounds.augmenter.new_background(*each, random)
+            for each in zip(photos, scales, strict=True)
+        ]
         octaves = build_octaves([scene.load() for scene in scenes])
-        found = []
+        query, parts = Query(LOOSEST, backgrounds.min_size, None, 0, 1), []
         for image, scene in enumerate(scenes):
-            seen = search.scan(
-                search.levels(octaves, image, PRESET, min_size), image, PRESET, peaks
+            seen = self.engine.scan(
+                octaves, self.engine.tiles(octaves, image, query), LOOSEST, wanted
             )
-            if not search.cascade.stages:
-                most = min(len(seen.poses), int(density * area(scene)) + 1)
-                seen = seen.take(random.choice(len(seen.poses), most, replace=False))
-            found.append(seen)
-        poses = search.refine(octaves, Candidates.join(found), PRESET).poses
-        poses = poses[clear_of_objects(poses, scenes)]
-        # Many objects come tightly cropped. Unless negatives do too, an edge means "object".
-        reach = extents[random.integers(len(extents), size=len(poses))]
-        # Only a picture that is itself a crop ends on every side, and crops do tend to be objects.
-        framed = (np.abs(reach[:, 2:] - reach[:, :2]) < _FRAMED).all(axis=1)
-        reach[framed & (random.random(len(poses)) > _FRAMED_KEPT)] = (
-            -np.inf,
-            -np.inf,
-            np.inf,
-            np.inf,
-        )
-        bounds = poses[:, [X, Y, X, Y]] + reach * poses[:, HEIGHT, None]
-        return cut_patches(octaves, poses, np.ascontiguousarray(bounds, np.float32), window)
+            if not self.cascade.stages:
+                # Large windows are few, but hold other false alarms than small ones do.
+                most = min(len(seen), int(density * area(scene)) + 1)
+                seen = seen[np.argsort(random.exponential(1 / seen[:, HEIGHT]))[:most]]
+            parts.append(seen)
+        poses = self.engine.refine(octaves, np.concatenate(parts), LOOSEST)
+        poses = poses[clear_of_objects(poses, scenes, self.recipe.negative_overlap)]
+        return cut_patches(octaves, poses, window)

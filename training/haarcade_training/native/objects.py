@@ -1,25 +1,30 @@
 """The labelled objects, cut out and varied, ready to be looked at from any pose."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from haarcade.arrays import Array, Floats, Pixels
-from haarcade.native.kernels.patches import Octaves
+from haarcade.boxes import paired_iou
+from haarcade.native.engine import boxes_of
+from haarcade.native.kernels.octaves import Octaves
 from haarcade.native.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
 from haarcade.native.landmarks import reorder_mirrored
 from haarcade.native.pyramid import build_octaves
-from haarcade.threads import map_threads
+from haarcade.threads import map_runs
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.native.scenes import cover, relit, resized
+from haarcade_training.native.augmentation import Augmenter, cover, turning, warp
+from haarcade_training.native.plan import Plan, labels_of
 from haarcade_training.native.shapes import Shape
 
-_MOST_OBJECTS = 80_000
-_CONTEXT = 0.6
-_SMALLEST_SIDE, _LARGEST_SIDE = 18, 44
-"""Of a square with the object's area, in pixels."""
+_CONTEXT = 0.75
+"""How much is cut around an object, as a share of its side."""
+_MOST_PIXELS = 1_500_000_000
 
 
 class Objects(NamedTuple):
@@ -34,25 +39,26 @@ class Objects(NamedTuple):
     points: Array
     rough: Array
     """Whether the points are model-labelled."""
+    classes: Array
     may_mirror: bool
 
-    def glimpses(
-        self, rows: Array, aspect: float, shift: float, growth: float, random: np.random.Generator
+    def jittered_poses(
+        self, rows: Array, aspect: float, jitter: tuple[float, float], random: np.random.Generator
     ) -> Floats:
-        """Poses from which a scan might see these objects, off by such standard deviations."""
+        """Poses from which a scan might see these objects, off by such a shift and growth."""
         boxes, count = self.boxes[rows], len(rows)
         poses = np.zeros((count, POSE_SIZE), np.float32)
         side = boxes[:, 3:] * aspect**0.5
-        poses[:, [X, Y]] = boxes[:, :2] + side * random.normal(0, shift, (count, 2))
-        poses[:, HEIGHT] = boxes[:, 3] * np.exp(random.normal(0, growth, count))
+        poses[:, [X, Y]] = boxes[:, :2] + side * random.normal(0, jitter[0], (count, 2))
+        poses[:, HEIGHT] = boxes[:, 3] * np.exp(random.normal(0, jitter[1], count))
         poses[:, WIDTH] = poses[:, HEIGHT] * aspect
         poses[:, MIRROR] = random.choice([-1, 1], count) if self.may_mirror else 1
         poses[:, IMAGE] = rows
         return poses
 
     def moves(self, poses: Floats) -> Array:
-        """What would bring each pose onto its object, as `apply_moves` takes it."""
-        rows = poses[:, IMAGE].astype(int)
+        """What would bring each pose onto its object, as `apply_move` takes it; NaN if unknown."""
+        rows = rows_of(poses)
         boxes, mirror = self.boxes[rows], poses[:, MIRROR]
         return np.column_stack(
             [
@@ -64,16 +70,23 @@ class Objects(NamedTuple):
             ]
         )
 
+    def overlaps(self, poses: Floats) -> Array:
+        """Each pose's intersection over union with its object."""
+        return paired_iou(boxes_of(poses), boxes_of(self.boxes[rows_of(poses)]))
+
     def seen_points(self, poses: Floats, mirror_order: Array) -> Array:
         """Each object's points as its pose's window shows them."""
-        points = _in_window(poses, self.points[poses[:, IMAGE].astype(int)])
-        return reorder_mirrored(points, poses, mirror_order)
+        return reorder_mirrored(_in_window(poses, self.points[rows_of(poses)]), poses, mirror_order)
 
-    def extents(self) -> Array:
-        """How far each object's image reaches left, up, right and down, in object heights."""
-        sizes = self.octaves.table[:, 0, 1:]
-        centres, heights = self.boxes[:, :2], self.boxes[:, 3:]
-        return np.asarray(np.hstack([-centres, sizes - centres]) / heights)
+    def extents(self, poses: Floats) -> Array:
+        """How far each pose's image reaches left, up, right and down, in its heights."""
+        whole, centres = self.octaves.table[rows_of(poses), 0], poses[:, [X, Y]]
+        ends = np.column_stack([whole["width"], whole["height"]]) - centres
+        return np.asarray(np.hstack([-centres, ends]) / poses[:, [HEIGHT]])
+
+
+def rows_of(poses: Floats) -> Array:
+    return poses[:, IMAGE].astype(int)
 
 
 def _in_window(poses: Floats, places: Array) -> Array:
@@ -83,90 +96,117 @@ def _in_window(poses: Floats, places: Array) -> Array:
     return np.stack([across, offsets[..., 1] * cos - offsets[..., 0] * sin], axis=-1)
 
 
-def cut_objects(
-    photos: Sequence[Photo],
-    backgrounds: Sequence[Pixels],
-    shape: Shape | None,
-    mirror: bool,
-    least: int,
-    random: np.random.Generator,
-    threads: int,
-) -> Objects:
-    """Every object once, or as many times over as makes about `least`.
+class _Cut(NamedTuple):
+    image: Pixels
+    box: tuple[float, float, float, float]
+    points: Array
+    rough: bool
+    class_number: int
 
-    Parts of `backgrounds` hide parts of some.
-    """
-    photos = [photo for photo in photos if photo.object_count]
-    count = sum(photo.object_count for photo in photos)
-    wanted = min(max(count, least), _MOST_OBJECTS) / count
-    # Each photo is read once, however many copies are cut from it.
-    whole, extra = divmod(wanted, 1)
-    shares = list(zip(photos, int(whole) + (random.random(len(photos)) < extra), strict=True))
-    point_count = len(shape.mean) if shape else 0
-    runs = [shares[start : start + 256] for start in range(0, len(photos), 256)]
 
-    def cut_run(
-        job: tuple[list[tuple[Photo, int]], np.random.Generator],
-    ) -> list[tuple[Pixels, Array, bool]]:
-        cuts = []
-        for photo, copies in job[0]:
-            image, other = photo.load(), backgrounds[int(job[1].integers(len(backgrounds)))]
-            for row in np.flatnonzero(~photo.ignored):
-                box = photo.boxes[row]
-                marks = np.full((2 + point_count, 2), np.nan)
-                marks[0], marks[1] = box[:2], box[:2] + box[2:]
-                if shape and photo.points is not None:
-                    marks[2:] = photo.points[row]
-                rough = photo.rough_points is not None and bool(photo.rough_points[row])
-                cuts += [(*_cut(image, marks, other, job[1]), rough) for _ in range(copies)]
+@dataclass(frozen=True)
+class Cutter:
+    plan: Plan
+    augmenter: Augmenter
+    shape: Shape | None
+    covers: Sequence[Pixels]
+    """Parts of these hide parts of some objects."""
+
+    def cut(
+        self, photos: Sequence[Photo], count: int, random: np.random.Generator, threads: int
+    ) -> Objects:
+        """About `count` varied copies. Objects of a rare class get more each."""
+        photos = [photo for photo in photos if photo.object_count]
+        count = min(count, int(_MOST_PIXELS / (2 * self.plan.sides[1]) ** 2))
+        sizes = Counter(n for p in photos for n in np.compress(~p.ignored, labels_of(p)).tolist())
+        total = sum(size**0.5 for size in sizes.values())
+        copies = {name: count / total / size**0.5 for name, size in sizes.items()}
+        length = min(max(len(photos) // 16, 1), 256)
+        randoms = random.spawn(len(photos) // length + 1)
+
+        def cut_run(run: slice) -> list[_Cut]:
+            own = randoms[run.start // length]
+            return [cut for photo in photos[run] for cut in self._cut_photo(photo, copies, own)]
+
+        cuts = [cut for run in map_runs(cut_run, len(photos), length, threads) for cut in run]
+        images, *others = zip(*cuts, strict=True)
+        boxes, points, rough, classes = map(np.array, others)
+        roll, yaw, mirror = np.zeros(len(boxes)), np.ones(len(boxes)), self.augmenter.mirror
+        if self.shape:
+            roll, yaw = self.shape.pose(points, boxes[:, 3])
+            mirror = mirror and self.shape.yaw_axis is not None
+        return Objects(build_octaves(images), boxes, roll, yaw, points, rough, classes, mirror)
+
+    def _cut_photo(
+        self, photo: Photo, copies: dict[str, float], random: np.random.Generator
+    ) -> list[_Cut]:
+        image, names, cuts = photo.load(), labels_of(photo), []
+        known = self.plan.class_names
+        for row in np.flatnonzero(~photo.ignored).tolist():
+            points = np.full((len(self.shape.mean) if self.shape else 0, 2), np.nan)
+            if self.shape and photo.points is not None:
+                points = photo.points[row]
+            rough = photo.rough_points is not None and bool(photo.rough_points[row])
+            number = known.index(names[row]) if names[row] in known else -1
+            near = self._surroundings(image, photo.boxes[row], points)
+            for _ in range(int(copies[names[row]] + random.random())):
+                varied = self._vary(*near, random)
+                cuts.append(_Cut(*varied, rough, number))
         return cuts
 
-    done = map_threads(cut_run, list(zip(runs, random.spawn(len(runs)), strict=True)), threads)
-    images, every_mark, rough = zip(*(cut for run in done for cut in run), strict=True)
-    marks = np.array(every_mark)
-    boxes = np.hstack([marks[:, :2].mean(axis=1), marks[:, 1] - marks[:, 0]])
-    roll, yaw = np.zeros(len(boxes)), np.ones(len(boxes))
-    if shape:
-        roll, yaw = shape.pose(marks[:, 2:], boxes[:, 3])
-        mirror = mirror and shape.yaw_axis is not None
-    return Objects(build_octaves(images), boxes, roll, yaw, marks[:, 2:], np.array(rough), mirror)
+    def _surroundings(
+        self, image: Pixels, box: Array, points: Array
+    ) -> tuple[Pixels, list[float], Array]:
+        """A large object is shrunk once, and not for each of its copies."""
+        side = math.sqrt(box[2] * box[3])
+        scale = 1.4 * self.plan.sides[1] / side
+        if scale > 0.7:
+            return image, box.tolist(), points
+        first = np.maximum(box[:2] - _CONTEXT * side, 0).astype(int)
+        last = (box[:2] + box[2:] + _CONTEXT * side).astype(int)
+        part = image[first[1] : last[1], first[0] : last[0]]
+        size = math.ceil(part.shape[1] * scale), math.ceil(len(part) * scale)
+        part = warp(part, np.eye(2, 3) * scale, size, cv2.BORDER_REPLICATE)
+        return part, (np.r_[box[:2] - first, box[2:]] * scale).tolist(), (points - first) * scale
 
+    def _vary(
+        self, image: Pixels, box: list[float], points: Array, random: np.random.Generator
+    ) -> tuple[Pixels, tuple[float, float, float, float], Array]:
+        shares, (x, y, width, height) = self.augmenter.shares, box
+        cropping, shrunk, turned, hidden, end, amount = random.random(6).tolist()
+        side, (least, most) = math.sqrt(width * height), self.plan.sides
+        room = [_CONTEXT * side] * 4
+        if cropping < shares.cut_off:
+            room[int(4 * end)] = box[2 + int(4 * end) % 2] * random.uniform(-0.38, 0.05)
+        elif cropping < shares.cut_off + shares.tight:
+            room = (side * random.uniform(-0.05, 0.15, 4)).tolist()
+        left = int(min(max(x - room[0], 0), image.shape[1] - 1))
+        top = int(min(max(y - room[1], 0), len(image) - 1))
+        right = int(max(x + width + room[2], left + 1))
+        part = image[top : int(max(y + height + room[3], top + 1)), left:right]
 
-def _cut(
-    image: Pixels, marks: Array, other: Pixels, random: np.random.Generator
-) -> tuple[Pixels, Array]:
-    """`marks` are the box's two corners, then the points. They are returned as the cut has them."""
-    size = marks[1] - marks[0]
-    side = float(np.sqrt(size[0] * size[1]))
-    room = np.full((2, 2), _CONTEXT * side)
-    if random.random() < 0.06:  # Cut by the image's edge.
-        end, axis = random.integers(2, size=2)
-        room[end, axis] = size[axis] * random.uniform(-0.38, 0.05)
-    limits = np.array(image.shape[::-1])
-    first = np.minimum(np.maximum(marks[0] - room[0], 0), limits - 1).astype(int)
-    last = np.maximum(np.minimum(marks[1] + room[1], limits), first + 1).astype(int)
-    cut = image[first[1] : last[1], first[0] : last[0]]
-    wanted = min(side, _LARGEST_SIDE)
-    if random.random() < 0.45 and wanted > _SMALLEST_SIDE:
-        wanted = random.uniform(_SMALLEST_SIDE, wanted)
-    stretch = np.exp(random.normal(0, 0.07)) if random.random() < 0.7 else 1
-    cut, scale = resized(cut, wanted / side, stretch)
-    marks = (marks - first) * scale
-    # The picture is turned, never the window: a scan sees image edges upright, so training must.
-    if random.random() < 0.6:
-        # Objects with points can be set upright later, so they may lean further.
-        spread = (20 if random.random() < 0.25 else 8) if len(marks) > 2 else 4
-        turn = random.normal(0, spread)
-        matrix = cv2.getRotationMatrix2D(marks[:2].mean(axis=0).tolist(), turn, 1)
-        cut = np.asarray(
-            cv2.warpAffine(cut, matrix, cut.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-        )
-        marks[2:] = marks[2:] @ matrix[:, :2].T + matrix[:, 2]
-    if random.random() < 0.08:  # Partly hidden, from one side.
-        turn = random.uniform(0, 2 * np.pi)
-        size = marks[1] - marks[0]
-        centre = marks[:2].mean(axis=0) + size * (np.cos(turn), np.sin(turn)) * random.uniform(
-            0.5, 0.8
-        )
-        cut = cover(cut, centre, wanted * random.uniform(0.35, 0.6), other, random)
-    return relit(cut, random), marks
+        wanted = min(side, most)
+        if shrunk < shares.shrunk and wanted > least:
+            wanted = least * (wanted / least) ** amount
+        scale, stretch = wanted / side, math.exp(random.normal(0, shares.stretch_spread))
+        degrees = random.uniform(-self.augmenter.rotation, self.augmenter.rotation)
+        if turned < shares.turned:
+            spreads = shares.roll_spreads if len(points) else (shares.turn_spread,)
+            degrees += random.normal(0, spreads[int(turned / shares.turned * len(spreads))])
+        # The picture is turned, never the window: a scan sees image edges upright.
+        centre = np.array([x + width / 2 - left, y + height / 2 - top])
+        placed = centre * (scale * stretch, scale)
+        matrix = turning(scale, stretch, degrees, centre, placed)
+        size = max(round(part.shape[1] * scale * stretch), 1), max(round(len(part) * scale), 1)
+        part = warp(part, matrix, size, self.augmenter.border)
+        width, height = width * scale * stretch, height * scale
+        if len(points):
+            points = (points - (left, top)) @ matrix[:, :2].T + matrix[:, 2]
+        else:  # Nothing will set it upright, so its box is the bounds of the turned ellipse.
+            width, height = np.sqrt(matrix[:, :2] ** 2 @ np.square(box[2:])).tolist()
+        if hidden < shares.hidden:
+            towards, away = 2 * math.pi * end, random.uniform(0.5, 0.8)
+            at = placed + away * np.array([width * math.cos(towards), height * math.sin(towards)])
+            other = self.covers[int(random.integers(len(self.covers)))]
+            part = cover(part, at, wanted * random.uniform(0.35, 0.6), other, random)
+        return self.augmenter.relight(part, random), (placed[0], placed[1], width, height), points

@@ -1,36 +1,70 @@
-"""Photos as they might also have been taken.
-
-Objects and backgrounds get the same changes, or the trainer would learn the changes.
-"""
+"""The photos as the trainer reads them: shrunk where that loses nothing, kept, and batched."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import partial
+from typing import cast
 
 import cv2
 import numpy as np
 
-from haarcade.arrays import Array, Pixels
+from haarcade.arrays import Pixels
 from haarcade_training.datasets.photo import Photo
+from haarcade_training.native.augmentation import MAX_SCENE_PIXELS, area, transformed
 
-CACHE_BUDGET = 1_000_000_000
-"""Bytes of decoded photos that are kept. The rest are read again each time."""
-MAX_SCENE_PIXELS = 4_000_000
 _BATCH_PIXELS = 2_000_000
 _COVERS, _COVER_SIDE = 1000, 256
-_LEVELS = np.arange(256) / 255
+_LOOKED_AT = 24
+_LEAST_COLOUR = 4
 
 
-def cached(photos: Sequence[Photo], budget: int = CACHE_BUDGET) -> list[Photo]:
-    totals = np.cumsum([area(photo) for photo in photos])
-    return [
-        replace(photo, load=cache(photo.load)) if total <= budget else photo
-        for photo, total in zip(photos, totals, strict=True)
-    ]
+def has_colour(photos: Sequence[Photo]) -> bool:
+    """Whether both objects and backgrounds come in colour. Else that would be learned."""
+    kinds = [p for p in photos if p.object_count], [p for p in photos if p.has_background]
+    samples = (kind[:: max(len(kind) // _LOOKED_AT, 1)] for kind in kinds)
+    return all(np.mean([_is_coloured(p.pixels()) for p in sample]) > 0.2 for sample in samples)
 
 
-def area(photo: Photo) -> int:
-    return photo.size[0] * photo.size[1]
+def _is_coloured(image: Pixels) -> bool:
+    return image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).mean() > _LEAST_COLOUR
+
+
+def prepared(photos: Sequence[Photo], scale: float, colour: bool, budget: float) -> list[Photo]:
+    """The photos at `scale`. The first `budget` bytes of them to be read are kept."""
+    kept: dict[Photo, Pixels] = {}
+
+    def load(photo: Photo, size: tuple[int, int]) -> Pixels:
+        nonlocal budget
+        if photo in kept:
+            return kept[photo]
+        image = photo.pixels(colour)
+        if image.ndim == 3 and not np.ptp(image[::4, ::4], axis=2).any():
+            image = cast(Pixels, cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+        if size != photo.size:
+            image = cast(Pixels, cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+        if (budget := budget - image.nbytes) >= 0:
+            kept[photo] = image
+        return image
+
+    def scaled(photo: Photo) -> Photo:
+        size = max(round(photo.size[0] * scale), 1), max(round(photo.size[1] * scale), 1)
+        exact = np.divide(size, photo.size).astype(np.float32)
+        points = None if photo.points is None else photo.points * exact
+        boxes, read = photo.boxes * np.tile(exact, 2), partial(load, photo, size)
+        return replace(photo, load=read, load_colour=None, size=size, boxes=boxes, points=points)
+
+    return [scaled(photo) for photo in photos]
+
+
+def backgrounds_among(photos: Sequence[Photo]) -> list[Photo]:
+    """The photos worth searching for false alarms: not the many that are little but an object."""
+    usable = [photo for photo in photos if photo.has_background]
+    free = np.array([area(p) - 3 * p.boxes[:, 2:].prod(axis=1).sum() for p in usable])
+    free = np.maximum(free, [area(photo) / 20 for photo in usable])
+    order = np.argsort(-free, kind="stable")
+    before = np.cumsum(free[order]) - free[order]
+    chosen = set(order[before < 0.97 * free.sum()].tolist())
+    return [photo for row, photo in enumerate(usable) if row in chosen or not len(photo.boxes)]
 
 
 def batches(photos: Sequence[Photo], least: int = 1) -> Iterator[list[Photo]]:
@@ -44,91 +78,11 @@ def batches(photos: Sequence[Photo], least: int = 1) -> Iterator[list[Photo]]:
             start, total = end, 0
 
 
-def resized(image: Pixels, scale: float, stretch: float = 1) -> tuple[Pixels, Array]:
-    """The image, and the exact scale across and down."""
-    if scale == stretch == 1:
-        return image, np.ones(2)
-    size = np.maximum(np.round(np.array(image.shape[::-1]) * scale * [stretch, 1]), 1).astype(int)
-    method = cv2.INTER_AREA if scale < 0.75 else cv2.INTER_CUBIC
-    result = cv2.resize(image, size.tolist(), interpolation=method)
-    return np.asarray(result, np.uint8), size / image.shape[::-1]
-
-
 def cover_pictures(photos: Sequence[Photo], random: np.random.Generator) -> list[Pixels]:
     """Small pictures to hide objects behind. Photos with objects serve only if all have some."""
     empty = [photo for photo in photos if not len(photo.boxes)] or photos
-    chosen = [empty[row] for row in random.permutation(len(empty))[:_COVERS]]
-    return [resized(p.load(), min(_COVER_SIDE / area(p) ** 0.5, 1))[0] for p in chosen]
-
-
-def cover(
-    image: Pixels, centre: Array, radius: float, other: Pixels, random: np.random.Generator
-) -> Pixels:
-    """The image with an ellipse of `other` laid over it."""
-    shift = random.random(2) * other.shape[::-1] - centre
-    matrix = np.c_[np.eye(2), -shift]
-    top = cv2.warpAffine(other, matrix, image.shape[::-1], borderMode=cv2.BORDER_REFLECT)
-    mask = np.zeros_like(image)
-    axes = (2 * radius, 2 * radius * random.uniform(0.7, 1.8))
-    cv2.ellipse(mask, (centre.tolist(), axes, random.uniform(0, 180)), (255,), -1, cv2.LINE_AA)
-    share = cv2.blur(mask, (2, 2)).astype(np.float32) / 255
-    return np.asarray(cv2.blendLinear(top, image, share, 1 - share), np.uint8)
-
-
-def relit(image: Pixels, random: np.random.Generator) -> Pixels:
-    """Other light, focus and noise."""
-    blur, dim, noise, haze = random.random(4)
-    result: Array = image
-    if blur < 0.15:
-        across, down = random.uniform(0.5, 1.7) * random.uniform(0.75, 1.25, 2)
-        result = cv2.GaussianBlur(result, (0, 0), across, sigmaY=down)
-    gain = random.uniform(0.2, 0.6) if dim < 0.15 else random.uniform(0.75, 1.25)
-    lift = random.uniform(0, 0.3) if haze < 0.15 else 0
-    curve = lift + (1 - lift) * gain * _LEVELS ** np.exp(random.normal(0, 0.25))
-    result = cv2.LUT(result, np.minimum(255 * curve + 0.5, 255).astype(np.uint8))
-    if noise < 0.15:
-        reach = int(random.integers(2, 10) * min(gain, 1)) + 1
-        grain = random.integers(-reach, reach + 1, result.shape, np.int8)
-        result = cv2.add(result, grain, dtype=cv2.CV_8U)
-    return np.asarray(result, np.uint8)
-
-
-def restaged(
-    photo: Photo, scale: float, random: np.random.Generator | None, upright: bool = False
-) -> Photo:
-    """The photo at another scale. With `random` it is relit and, unless `upright`, turned over."""
-    scale = min(scale, (MAX_SCENE_PIXELS / area(photo)) ** 0.5)
-    stretch = np.exp(random.normal(0, 0.12)) if random and not upright else 1
-    image, exact = resized(photo.load(), scale, stretch)
-    boxes = photo.boxes * np.tile(exact, 2)
-    height, width = image.shape
-    if random and not upright:
-        matrix = np.eye(2, 3)
-        if random.random() < 0.6:
-            degrees = random.normal(0, 15 if len(boxes) else 30)
-            matrix = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1).astype(float)
-            # A mirrored border could hold an object that has no box.
-            border = cv2.BORDER_REPLICATE if len(boxes) else cv2.BORDER_REFLECT
-            image = np.asarray(cv2.warpAffine(image, matrix, (width, height), borderMode=border))
-        centres = (boxes[:, :2] + boxes[:, 2:] / 2) @ matrix[:, :2].T + matrix[:, 2]
-        if random.random() < 0.5:
-            image, centres[:, 0] = np.asarray(cv2.flip(image, 1)), width - centres[:, 0]
-        # Upside down or in negative, a background is new clutter.
-        if random.random() < 0.12:
-            image, centres[:, 1] = np.asarray(cv2.flip(image, 0)), height - centres[:, 1]
-        if random.random() < 0.03:
-            image = 255 - image
-        if random.random() < 0.3:
-            centre, radius = random.random(2) * (width, height), random.uniform(10, 40)
-            image = cover(image, centre, radius, image, random) if not len(boxes) else image
-        boxes[:, :2] = centres - boxes[:, 2:] / 2
-    if random:
-        image = relit(image, random)
-    return replace(
-        photo,
-        load=lambda: image,
-        size=(width, height),
-        boxes=boxes.astype(np.float32),
-        points=None,
-        ellipses=None,
-    )
+    chosen = (empty[row] for row in random.permutation(len(empty))[:_COVERS])
+    return [
+        transformed(p, min(_COVER_SIDE / area(p) ** 0.5, 1), 1, 0, cv2.BORDER_REPLICATE).load()
+        for p in chosen
+    ]

@@ -1,4 +1,4 @@
-"""What features read: brightness and edge strength by direction, in cells of 2×2 pixels.
+"""What features read, in cells of 2×2 pixels: brightness, edge strength by direction, and colour.
 
 Pixels arrive in pairs, two to a uint16, so that neighbouring lanes are neighbouring cells. The
 pairs start one pixel left of and above the first cell, since a gradient needs both neighbours.
@@ -7,22 +7,32 @@ pairs start one pixel left of and above the first cell, since a gradient needs b
 import numpy as np
 
 from haarcade.arrays import Array
+from haarcade.native.kernels.window import LANES, Window
 from haarcade.simd.compiler import inlined
-from haarcade.simd.lanes import Vector, convert, load, maximum, minimum, select, sqrt
+from haarcade.simd.lanes import Vector, convert, load, maximum, minimum, select, sqrt, store
 
-LANES = 32
-CHANNELS = 6
-"""Grey; vertical, horizontal and two diagonal edges; edges of any direction."""
+CHANNEL_NAMES = ("grey", "vertical", "horizontal", "rising", "falling", "edges", "blue", "red")
+"""In the order of `cell_channels`. Model files name their channels, so one may be added."""
+CHANNELS = len(CHANNEL_NAMES)
+GREY, FIRST_COLOUR = CHANNEL_NAMES.index("grey"), CHANNEL_NAMES.index("blue")
+NORMALISER_NAMES = ("contrast", "brightness")
+"""What a feature may be divided by, in the order of `store_normalisers`."""
+CONTRAST, BRIGHTNESS = range(len(NORMALISER_NAMES))
 MAX_AREA = 32
 """Cells in a rectangle. A cell is at most 1020, so a sum fits an int16 and integrals may wrap."""
-VARIANCE_FLOOR = 64
-"""Two grey levels of noise, in a cell's units: flat regions stay flat and dark faces stay faces."""
+NO_COLOUR = 0x8080
+"""A cell's blue and red, each less its grey, are two bytes in which 128 means none."""
+
+
+@inlined
+def split_bytes(pairs: Vector) -> tuple[Vector, Vector]:
+    both = convert(pairs, np.uint16)
+    return convert(both & 255, np.int16), convert(both >> 8, np.int16)
 
 
 @inlined
 def _pixels(pairs: Array, index: int) -> tuple[Vector, Vector]:
-    both = load(pairs, index, LANES)
-    return convert(both & 255, np.int16), convert(both >> 8, np.int16)
+    return split_bytes(load(pairs, index, LANES))
 
 
 @inlined
@@ -35,7 +45,9 @@ def _edges(across: Vector, down: Vector) -> tuple[Vector, ...]:
 
 
 @inlined
-def cell_channels(pairs: Array, index: int, right: int, down: int) -> tuple[Vector, ...]:
+def cell_channels(
+    pairs: Array, index: int, right: int, down: int, colour: Vector
+) -> tuple[Vector, ...]:
     """Every channel of a cell. `right` and `down` are the steps to the next pair and row."""
     _, above_left = _pixels(pairs, index)
     above_right, _ = _pixels(pairs, index + right)
@@ -54,15 +66,23 @@ def cell_channels(pairs: Array, index: int, right: int, down: int) -> tuple[Vect
     horizontal = one[1] + two[1] + three[1] + four[1]
     rising = one[2] + two[2] + three[2] + four[2]
     falling = one[3] + two[3] + three[3] + four[3]
+    edges = vertical + horizontal + rising + falling
     grey = top_left + top_right + bottom_left + bottom_right
-    return grey, vertical, horizontal, rising, falling, vertical + horizontal + rising + falling
+    blue, red = split_bytes(colour)
+    return grey, vertical, horizontal, rising, falling, edges, (blue - 128) << 2, (red - 128) << 2
 
 
 @inlined
-def contrast(total: Vector, squares: Vector, cells: int) -> Vector:
-    """The standard deviation of `cells` grey cells, in 256ths of a grey level."""
+def _narrowed(value: Vector) -> Vector:
+    return convert(convert(minimum(value, 32767), np.int32), np.int16)
+
+
+@inlined
+def store_normalisers(total: Vector, squares: Vector, window: Window, normalisers: Array) -> None:
+    """From the sums of the inner grey cells: 64 times their deviation, and 16 times their mean."""
+    cells = (window.columns - 2 * window.margin_x) * (window.rows - 2 * window.margin_y)
     share = np.float32(1) / np.float32(cells)
     mean = convert(total, np.float32) * share
     variance = convert(squares, np.float32) * share - mean * mean
-    deviation = sqrt(variance + VARIANCE_FLOOR) * 64
-    return convert(convert(minimum(deviation, 32767), np.int32), np.int16)
+    store(normalisers, CONTRAST * LANES, _narrowed(sqrt(variance + window.variance_floor) * 64))
+    store(normalisers, BRIGHTNESS * LANES, _narrowed((mean + window.brightness_floor) * 16))

@@ -1,16 +1,25 @@
-"""Merging the candidates that found the same object."""
+"""Non-maximum suppression: merging the candidates that found the same object."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.native.kernels.window import HEIGHT, IMAGE, WIDTH, X, Y
+from haarcade.native.kernels.window import HEIGHT, IMAGE, MEAN_SCORE, SCORE, SUPPORT, WIDTH, X, Y
 from haarcade.simd.compiler import inlined, kernel
 
-SAME_OBJECT = 0.5
-"""Overlap (intersection over union) above which a candidate supports a better one."""
-TOO_CLOSE = 0.3
-NESTED = 0.7
-"""A worse candidate is dropped past that overlap, or past this share of the smaller box."""
+_FAR = 1e9
+"""Pixels between images, when they are laid side by side."""
+
+
+class Merging(NamedTuple):
+    supporting: float
+    """Intersection over union above which a candidate is averaged into a better one."""
+    suppressing: float
+    nested: float
+    """A worse candidate is dropped past that overlap, or past this share of the smaller box."""
+    softness: float
+    """A candidate that scores this much less than the best has 1/e of its weight."""
 
 
 @inlined
@@ -21,52 +30,63 @@ def _shared_area(one: Array, two: Array) -> float:
     return float(across * down) if across > 0 and down > 0 else 0.0
 
 
-@kernel
-def merge(poses: Array, scores: Array, best_first: Array, by_x: Array) -> tuple[Array, ...]:
-    """Return each group's best row, its averaged pose, and its mean score and log size.
+@inlined
+def _absorb(
+    candidates: Array, leader: int, nearby: Array, merging: Merging, taken: Array, merged: Array
+) -> None:
+    """Mark those `nearby` rows that the leader suppresses, and fill in the `merged` candidate."""
+    best = candidates[leader]
+    area = best[WIDTH] * best[HEIGHT]
+    x = y = width = height = weights = total = support = 0.0
+    for row in nearby:
+        other = candidates[row]
+        shared, other_area = _shared_area(best, other), other[WIDTH] * other[HEIGHT]
+        if (shared or row == leader) and not taken[row]:
+            overlap = 2.0 if row == leader else shared / (area + other_area - shared)
+            nested = merging.nested < 1 and shared > merging.nested * min(area, other_area)
+            taken[row] = overlap > merging.suppressing or nested
+            if overlap > merging.supporting:
+                weight = np.exp((other[SCORE] - best[SCORE]) / merging.softness)
+                x, y = x + weight * other[X], y + weight * other[Y]
+                width, height = width + weight * other[WIDTH], height + weight * other[HEIGHT]
+                weights, total = weights + weight, total + weight * other[SCORE]
+                support += other[SUPPORT]
+    for column in range(len(best)):
+        merged[column] = best[column]
+    merged[X], merged[Y] = x / weights, y / weights
+    merged[WIDTH], merged[HEIGHT] = width / weights, height / weights
+    merged[MEAN_SCORE], merged[SUPPORT] = total / weights, support
 
-    `best_first` and `by_x` are the rows in order of falling score and rising x.
+
+@kernel
+def merge_sorted(candidates: Array, merging: Merging, best_first: Array, by_x: Array) -> Array:
+    """Return the best of each group, with the group's averaged box, mean score and support.
+
+    `best_first` are the rows by falling score, and `by_x` by image and then by rising x.
     """
-    count = len(poses)
-    place = np.empty(count, np.int64)
-    widest = 0.0
+    count, widest = len(candidates), 0.0
+    ranks, places = np.empty(count, np.int64), np.empty(count)
     for rank in range(count):
-        place[by_x[rank]] = rank
-        widest = max(widest, poses[rank, WIDTH])
-    taken = np.zeros(count, np.bool_)
-    leaders, merged = np.empty(count, np.int64), poses.copy()
-    support = np.empty((count, 2), np.float32)
-    box, groups = np.empty(4), 0
+        row = by_x[rank]
+        ranks[row], places[rank] = rank, candidates[row, IMAGE] * _FAR + candidates[row, X]
+        widest = max(widest, candidates[row, WIDTH])
+    taken, merged, groups = np.zeros(count, np.bool_), np.empty_like(candidates), 0
     for leader in best_first:
-        if taken[leader]:
-            continue
-        pose = poses[leader]
-        area, reach = pose[WIDTH] * pose[HEIGHT], (pose[WIDTH] + widest) / 2
-        rank = place[leader]
-        while rank and poses[by_x[rank - 1], X] > pose[X] - reach:
-            rank -= 1
-        box[:] = 0
-        weights, total, members = 0.0, 0.0, 0
-        while rank < count and poses[by_x[rank], X] <= pose[X] + reach:
-            row, rank = by_x[rank], rank + 1
-            other = poses[row]
-            if taken[row] or other[IMAGE] != pose[IMAGE]:
-                continue
-            shared, other_area = _shared_area(pose, other), other[WIDTH] * other[HEIGHT]
-            overlap = 1.0 if row == leader else shared / (area + other_area - shared)
-            taken[row] = overlap > TOO_CLOSE or shared > NESTED * min(area, other_area)
-            if overlap > SAME_OBJECT:
-                weight = np.exp((scores[row] - scores[leader]) / 4)
-                for column in range(4):
-                    box[column] += weight * other[column]
-                weights, total, members = (
-                    weights + weight,
-                    total + weight * scores[row],
-                    members + 1,
-                )
-        for column in range(poses.shape[1]):
-            merged[groups, column] = box[column] / weights if column < 4 else pose[column]
-        leaders[groups] = leader
-        support[groups, 0], support[groups, 1] = total / weights, np.log(members)
-        groups += 1
-    return leaders[:groups], merged[:groups], support[:groups]
+        if not taken[leader]:
+            width, first, last = candidates[leader, WIDTH], ranks[leader], ranks[leader] + 1
+            place, reach, least = places[first], (width + widest) / 2, merging.suppressing
+            if merging.nested >= 1:  # Only boxes of about its own size matter.
+                reach = min(reach, width * (1 / min(merging.supporting, least) - 1) / 2)
+            while first and places[first - 1] > place - reach:
+                first -= 1
+            while last < count and places[last] <= place + reach:
+                last += 1
+            _absorb(candidates, leader, by_x[first:last], merging, taken, merged[groups])
+            groups += 1
+    return merged[:groups]
+
+
+def merge_candidates(candidates: Array, merging: Merging) -> Array:
+    best_first = (-candidates[:, SCORE]).argsort(kind="stable")
+    by_x = np.lexsort((candidates[:, X], candidates[:, IMAGE]))
+    return merge_sorted(candidates, merging, best_first, by_x)

@@ -1,177 +1,188 @@
-"""Survivors, cut out of the image at their own pose and packed so that each has a lane.
+"""Candidates, cut out of the image at their own pose.
 
-A block of patches is uint16 [pixel row, pair, lane], and its integral is int16
-[row, column, channel, lane]. No lane is wasted on a rejected window.
+A patch is a row of uint16: the window's grey pixels in pairs, with a border of one pixel, and
+then each cell's colour. Past the image's edge, the edge is repeated.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from haarcade.arrays import Array
-from haarcade.native.kernels.channels import CHANNELS, LANES, cell_channels, contrast
-from haarcade.native.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, Window, X, Y
+from haarcade.arrays import Array, Record
+from haarcade.native.kernels.channels import NO_COLOUR, split_bytes
+from haarcade.native.kernels.octaves import Octaves, choose_octave, fetch_colour, fetch_grey
+from haarcade.native.kernels.trees import multiply_high
+from haarcade.native.kernels.window import ANGLE, HEIGHT, IMAGE, LANES, MIRROR, Window, X, Y
 from haarcade.simd.compiler import inlined, kernel
-from haarcade.simd.lanes import Vector, convert, load, maximum, minimum, splat, store
+from haarcade.simd.lanes import (
+    Vector,
+    convert,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+)
 
-CELL_STEP = CHANNELS * LANES
-MAX_STEP = 1.7
-"""Pixels are sampled from the largest octave in which they lie closer together than this."""
 
-# Rows of the scratch array that describes each lane's sampling grid.
-_X, _Y, _X_ACROSS, _Y_ACROSS, _X_DOWN, _Y_DOWN, _LEFT, _TOP, _RIGHT, _BOTTOM = range(10)
+class Axis(NamedTuple):
+    """One coordinate, in an octave, of the patch's pixel (x, y): start + y × down + x × across."""
 
-
-class Octaves(NamedTuple):
-    """Images, each at full, half, quarter size and so on."""
-
-    pixels: Array
-    """All of them, end to end, then a spare row."""
-    table: Array
-    """int32 [image, octave, (start, width, height)]; a width of 0 follows the last octave."""
+    start: np.float32
+    across: np.float32
+    down: np.float32
+    last: np.float32
 
 
 class Sampler(NamedTuple):
-    """Scratch space for `sample_block`."""
+    """Scratch space for turned patches, with an entry for each pixel or cell."""
 
-    grid: Array
-    source: Array
     offsets: Array
     corners: Array
+    """int16 [(top pair, bottom pair, share across, share down), pixel]"""
+
+
+@kernel
+def colour_start(window: Window) -> int:
+    return (2 * window.rows + 2) * (window.columns + 1)
+
+
+@kernel
+def patch_size(window: Window) -> int:
+    """In whole vectors, and with room for a store that runs past the end."""
+    return (colour_start(window) + window.rows * window.columns + 2 * LANES - 1) // LANES * LANES
+
+
+def make_grid(window: Window) -> Array:
+    """float32 [(x, y), place]: each pixel of a patch, then each cell's centre, then padding."""
+    pixels = np.indices((2 * window.rows + 2, 2 * window.columns + 2))[::-1].reshape(2, -1)
+    cells = 2 * np.indices((window.rows, window.columns))[::-1].reshape(2, -1) + 1.5
+    return np.ascontiguousarray(np.hstack([pixels, cells, np.zeros((2, LANES))]), np.float32)
 
 
 @kernel
 def make_sampler(window: Window) -> Sampler:
-    row = (2 * window.columns + 2) * LANES
-    return Sampler(
-        np.zeros((10, LANES), np.float32),
-        np.zeros((2, LANES), np.int32),
-        np.zeros(row, np.int32),
-        np.zeros((4, row), np.int16),
-    )
+    length = 2 * colour_start(window) + LANES
+    return Sampler(np.empty(length, np.uint32), np.empty((4, length), np.int16))
 
 
 @inlined
-def _aim_lane(
-    octaves: Octaves, pose: Array, bounds: Array, window: Window, sampler: Sampler, lane: int
+def _place(axis: Axis, x: Vector, y: Vector) -> Vector:
+    """In 128ths of a pixel. The order of the limits turns NaN into a valid place."""
+    place = maximum(axis.start + axis.down * y + axis.across * x, 0)
+    return convert(minimum(place, axis.last) * 128, np.int32)
+
+
+@inlined
+def _colour_place(axis: Axis, x: Vector, y: Vector) -> Vector:
+    return minimum((_place(axis, x, y) + 64) >> 8, (int(axis.last) - 1) // 2)
+
+
+@inlined
+def _blend(
+    top: tuple[Vector, Vector], bottom: tuple[Vector, Vector], across: Vector, down: Vector
+) -> Vector:
+    upper = (top[0] << 7) + (top[1] - top[0]) * across
+    lower = (bottom[0] << 7) + (bottom[1] - bottom[0]) * across
+    return convert(((upper >> 1) + multiply_high(lower - upper, down << 8) + 32) >> 6, np.uint8)
+
+
+@inlined
+def _sample_upright(
+    pixels: Array,
+    octave: Record,
+    axes: tuple[Axis, Axis],
+    window: Window,
+    rows: Array,
+    patch: Array,
 ) -> None:
-    table, grid = octaves.table[int(pose[IMAGE])], sampler.grid
-    step, octave, shrink = pose[HEIGHT] / window.object_height, 0, 1.0
-    while step >= MAX_STEP and table[octave + 1, 1]:
-        step, octave, shrink = step / 2, octave + 1, shrink / 2
-    cos, sin = step * np.cos(np.float64(pose[ANGLE])), step * np.sin(np.float64(pose[ANGLE]))
-    x_across, y_across = cos * pose[MIRROR], sin * pose[MIRROR]
-    left, top = window.columns + 0.5, window.rows + 0.5
-    grid[_X, lane] = pose[X] * shrink - 0.5 - left * x_across + top * sin
-    grid[_Y, lane] = pose[Y] * shrink - 0.5 - left * y_across - top * cos
-    grid[_X_ACROSS, lane], grid[_Y_ACROSS, lane] = x_across, y_across
-    grid[_X_DOWN, lane], grid[_Y_DOWN, lane] = -sin, cos
-    for side in range(4):
-        last = table[octave, 1 + side % 2] - 1.0
-        edge = bounds[side] * shrink - side // 2
-        grid[_LEFT + side, lane] = min(edge, last) if edge > 0 else 0
-    sampler.source[0, lane], sampler.source[1, lane] = table[octave, 0], table[octave, 1]
+    """Each row of the patch then lies along two rows of the image, which load whole."""
+    lanes, zero = lane_numbers(np.float32, LANES), splat(np.float32(0), LANES)
+    width, stride = 2 * window.columns + 2, octave["width"]
+    for y in range(0, 2 * window.rows + 2, LANES):
+        store(rows, y, _place(axes[1], zero, lanes + y))
+    # Right to left, because a store may run over into the start of the next row.
+    for x in range((width - 1) // LANES * LANES, -1, -LANES):
+        places = _place(axes[0], lanes + x, zero)
+        columns, across = places >> 7, convert(places, np.int16) & 127
+        for y in range(2 * window.rows + 2):
+            row = octave["grey"] + np.int64(rows[y] >> 7) * stride
+            top, bottom = (
+                fetch_grey(pixels, row, columns),
+                fetch_grey(pixels, row + stride, columns),
+            )
+            down = splat(np.int16(rows[y] & 127), LANES)
+            store(patch, (y * width + x) // 2, _blend(top, bottom, across, down))
+    if octave["colour"]:
+        for y in range(0, window.rows, LANES):
+            store(rows, y, _colour_place(axes[1], zero, (lanes + y) * 2 + 1.5))
+        start = colour_start(window)
+        for x in range((window.columns - 1) // LANES * LANES, -1, -LANES):
+            columns = _colour_place(axes[0], (lanes + x) * 2 + 1.5, zero)
+            for y in range(window.rows):
+                row = octave["colour"] + np.int64(rows[y]) * (stride // 2 * 2)
+                store(patch, start + y * window.columns + x, fetch_colour(pixels, row, columns))
 
 
 @inlined
-def _coordinate(grid: Array, axis: int, x: int, y: int) -> tuple[Vector, Vector]:
-    """Whole pixels and 128ths. The order of the limits turns NaN into a valid place."""
-    place = (
-        load(grid, (_X + axis) * LANES, LANES)
-        + load(grid, (_X_DOWN + axis) * LANES, LANES) * y
-        + load(grid, (_X_ACROSS + axis) * LANES, LANES) * x
-    )
-    place = maximum(place, load(grid, (_LEFT + axis) * LANES, LANES))
-    fixed = convert(minimum(place, load(grid, (_RIGHT + axis) * LANES, LANES)) * 128, np.int32)
-    return fixed >> 7, convert(fixed, np.int16) & 127
+def _sample_turned(
+    pixels: Array, octave: Record, axes: tuple[Axis, Axis], window: Window, grid: Array,
+    sampler: Sampler, patch: Array,
+) -> None:  # fmt: skip
+    offsets, corners = sampler
+    start, stride, row = colour_start(window), octave["width"], corners.shape[1]
+    for at in range(0, 2 * start, LANES):
+        x, y = load(grid, at, LANES), load(grid, grid.shape[1] + at, LANES)
+        column, line = _place(axes[0], x, y), _place(axes[1], x, y)
+        store(offsets, at, (line >> 7) * stride + (column >> 7))
+        store(corners, 2 * row + at, convert(column, np.int16) & 127)
+        store(corners, 3 * row + at, convert(line, np.int16) & 127)
+    # Plain loads through memory beat gather instructions.
+    upper, lower = pixels[octave["grey"] :], pixels[octave["grey"] + stride :]
+    for first in range(0, 2 * start, 4):
+        for step in range(4):
+            offset = offsets[np.uint64(first + step)]
+            store(corners, first + step, load(upper, offset, 2))
+            store(corners, row + first + step, load(lower, offset, 2))
+    for at in range(0, 2 * start, LANES):
+        top, bottom = load(corners, at, LANES), load(corners, row + at, LANES)
+        across, down = load(corners, 2 * row + at, LANES), load(corners, 3 * row + at, LANES)
+        store(patch, at // 2, _blend(split_bytes(top), split_bytes(bottom), across, down))
+    if octave["colour"]:
+        cells, colours = window.rows * window.columns, pixels[octave["colour"] :]
+        for at in range(0, cells, LANES):
+            x = load(grid, 2 * start + at, LANES)
+            y = load(grid, grid.shape[1] + 2 * start + at, LANES)
+            place = _colour_place(axes[1], x, y) * (stride // 2) + _colour_place(axes[0], x, y)
+            store(offsets, at, place << 1)
+        for at in range(cells):
+            store(patch, start + at, load(colours, offsets[np.uint64(at)], 2))
 
 
-@inlined
-def _blend(corners: Array, at: int) -> Vector:
-    """Bilinear interpolation from the four rows of `corners`: top, bottom, x share, y share."""
-    row = corners.shape[1]
-    top, bottom = load(corners, at, LANES), load(corners, row + at, LANES)
-    across, down = load(corners, 2 * row + at, LANES), load(corners, 3 * row + at, LANES)
-    upper = (top & 255) * (128 - across) + ((top >> 8) & 255) * across
-    lower = (bottom & 255) * (128 - across) + ((bottom >> 8) & 255) * across
-    change = convert(
-        (convert(lower - upper, np.int32) * convert(down << 8, np.int32)) >> 16, np.int16
-    )
-    return ((upper >> 1) + change + 32) >> 6
-
-
-@inlined
-def sample_block(
-    octaves: Octaves, poses: Array, bounds: Array, window: Window, sampler: Sampler, block: Array
+@kernel
+def sample_patches(
+    octaves: Octaves, poses: Array, window: Window, grid: Array, sampler: Sampler, patches: Array
 ) -> None:
-    """Fill `block` from up to LANES poses. Outside its bounds, a patch repeats the edge.
-
-    `bounds` has a row of left, top, right and bottom for each pose, or one row for them all.
-    """
-    for lane in range(len(poses)):
-        _aim_lane(octaves, poses[lane], bounds[min(lane, len(bounds) - 1)], window, sampler, lane)
-    offsets, corners, pixels = sampler.offsets, sampler.corners, octaves.pixels
-    width, row = 2 * window.columns + 2, corners.shape[1]
-    start, stride = load(sampler.source, 0, LANES), load(sampler.source, LANES, LANES)
-    for y in range(2 * window.rows + 2):
-        for x in range(width):
-            column, across = _coordinate(sampler.grid, 0, x, y)
-            line, down = _coordinate(sampler.grid, 1, x, y)
-            store(offsets, x * LANES, start + line * stride + column)
-            store(corners, 2 * row + x * LANES, across)
-            store(corners, 3 * row + x * LANES, down)
-        # Plain loads through memory beat gather instructions, and skip the empty lanes.
-        for lane in range(len(poses)):
-            below = sampler.source[1, lane]
-            for x in range(width):
-                at = x * LANES + lane
-                offset = offsets[np.uint64(at)]
-                store(corners, at, load(pixels, offset, 2))
-                store(corners, row + at, load(pixels, offset + below, 2))
-        for x in range(0, width, 2):
-            pair = _blend(corners, x * LANES) | (_blend(corners, (x + 1) * LANES) << 8)
-            store(block, (y * width + x) // 2 * LANES, pair)
-
-
-@inlined
-def _accumulate(integral: Array, at: int, down: int, row_sum: Vector) -> Vector:
-    store(integral, at + down, load(integral, at, LANES) + row_sum)
-    return row_sum
-
-
-@inlined
-def integrate_block(block: Array, window: Window, integral: Array) -> Vector:
-    """Fill `integral` and return each lane's contrast."""
-    pairs = window.columns + 1
-    down = pairs * CELL_STEP
-    total = squares = splat(np.int32(0), LANES)
-    integral[:down] = 0
-    for y in range(window.rows):
-        integral[(y + 1) * down : (y + 1) * down + CELL_STEP] = 0
-        grey = vertical = horizontal = rising = falling = edges = splat(np.int16(0), LANES)
-        inside = window.margin_y <= y < window.rows - window.margin_y
-        for x in range(window.columns):
-            cell = cell_channels(block, (2 * y * pairs + x) * LANES, LANES, pairs * LANES)
-            at = y * down + (x + 1) * CELL_STEP
-            grey = _accumulate(integral, at, down, grey + cell[0])
-            vertical = _accumulate(integral, at + LANES, down, vertical + cell[1])
-            horizontal = _accumulate(integral, at + 2 * LANES, down, horizontal + cell[2])
-            rising = _accumulate(integral, at + 3 * LANES, down, rising + cell[3])
-            falling = _accumulate(integral, at + 4 * LANES, down, falling + cell[4])
-            edges = _accumulate(integral, at + 5 * LANES, down, edges + cell[5])
-            if inside and window.margin_x <= x < window.columns - window.margin_x:
-                wide = convert(cell[0], np.int32)
-                total += wide
-                squares += wide * wide
-    cells = (window.columns - 2 * window.margin_x) * (window.rows - 2 * window.margin_y)
-    return contrast(total, squares, cells)
-
-
-@inlined
-def block_size(window: Window) -> int:
-    return (2 * window.rows + 2) * (window.columns + 1) * LANES
-
-
-@inlined
-def integral_size(window: Window) -> int:
-    return (window.rows + 1) * (window.columns + 1) * CELL_STEP
+    """Fill a row of `patches` for each pose. Grey is bilinear, and colour the nearest."""
+    left, top, single = window.columns + 0.5, window.rows + 0.5, np.float32
+    for row in range(len(poses)):
+        pose, patch = poses[row], patches[row]
+        table = octaves.table[int(pose[IMAGE])]
+        number, step = choose_octave(table, pose[HEIGHT] / window.object_height)
+        octave, shrink, angle = table[number], 1 / (1 << number), np.float64(pose[ANGLE])
+        cos, sin = (step * np.cos(angle), step * np.sin(angle)) if angle else (step, 0.0)
+        x_across, y_across = cos * pose[MIRROR], sin * pose[MIRROR]
+        x = pose[X] * shrink - 0.5 - left * x_across + top * sin
+        y = pose[Y] * shrink - 0.5 - left * y_across - top * cos
+        axes = (
+            Axis(single(x), single(x_across), single(-sin), single(octave["width"] - 1)),
+            Axis(single(y), single(y_across), single(cos), single(octave["height"] - 1)),
+        )
+        # The upright way needs columns that only rise or fall, which a wild pose may not give.
+        if not angle and abs(x) + abs(step) < 1e9:
+            _sample_upright(octaves.pixels, octave, axes, window, sampler.offsets, patch)
+        else:
+            _sample_turned(octaves.pixels, octave, axes, window, grid, sampler, patch)
+        if not octave["colour"]:
+            patch[colour_start(window) :] = NO_COLOUR

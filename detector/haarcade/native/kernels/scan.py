@@ -4,19 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haarcade.arrays import Array
-from haarcade.native.kernels.channels import LANES
+from haarcade.arrays import Array, Record
+from haarcade.native.kernels.channels import GREY, NORMALISER_NAMES, store_normalisers
+from haarcade.native.kernels.octaves import Octaves
 from haarcade.native.kernels.tile import (
-    KEPT_ROWS,
+    FIXED_PLANES,
     PLANE_STRIDE,
-    ROW_STEP,
     STRIDE,
-    copy_tile,
+    fill_channels,
     fill_planes,
-    window_contrast,
+    resize_tile,
 )
-from haarcade.native.kernels.trees import DEPTH, descend, leaf_values
-from haarcade.native.kernels.window import Window
+from haarcade.native.kernels.trees import find_leaves, leaf_values
+from haarcade.native.kernels.window import (
+    HEIGHT,
+    IMAGE,
+    LANES,
+    MIRROR,
+    SCORE,
+    STAGE_SCORES,
+    SUPPORT,
+    WIDTH,
+    Window,
+    X,
+    Y,
+)
 from haarcade.simd.compiler import inlined, kernel
 from haarcade.simd.lanes import (
     Vector,
@@ -34,55 +46,78 @@ from haarcade.simd.storage import aligned_empty
 TREES_A_CHECK = 4
 MAX_FRONT_LEAF = 32767 // TREES_A_CHECK
 """So that the leaves between two checks add up in 16 bits."""
+PEAKS, SURVIVORS, EVERY_WINDOW = range(3)
+"""What a scan returns: survivors that beat their eight neighbours; all survivors; or every
+window, with the share of the checks that it passed as its score."""
 _REJECTED = -(2**31)
+_NORMALISERS = len(NORMALISER_NAMES)
 
 
 class Front(NamedTuple):
     window: Window
     shapes: Array
     nodes: Array
-    """Flat: two offsets into the planes and a threshold, for each level of each tree."""
     leaves: Array
     rejection: Array
-    """A window goes on while its score is at least this, at each check."""
+    """[band, check]: a window goes on while its sum of leaves is at least this."""
+    scale: np.float32
+    base: np.float32
+    aspect: float
+    candidate_size: int
 
 
 @inlined
-def _tree_value(front: Front, tree: int, planes: Array, contrast: Vector) -> Vector:
-    leaf = splat(np.int16(0), LANES)
-    for level in range(DEPTH):
-        node = np.uint32(3 * (tree * DEPTH + level))
-        first, second = front.nodes[node], front.nodes[node + np.uint32(1)]
-        value = load(planes, first, LANES) - load(planes, second, LANES)
-        leaf = descend(leaf, level, value, contrast, front.nodes[node + np.uint32(2)])
-    return leaf_values(front.leaves, tree, leaf)
+def _row_moments(planes: Array, at: int, window: Window) -> tuple[Vector, Vector]:
+    """The sum of grey, and of its square, along one row of each window's inner cells."""
+    total, squares = splat(np.int16(0), LANES), splat(np.int32(0), LANES)
+    for column in range(window.margin_x, window.columns - window.margin_x):
+        grey = load(planes, at + GREY * PLANE_STRIDE + column, LANES)
+        total += grey
+        squares += convert(grey, np.int32) * convert(grey, np.int32)
+    return convert(total, np.int32), squares
 
 
 @inlined
-def _score_windows(
-    front: Front, planes: Array, moments: Array, columns: int, rows: int, scores: Array
+def _score_block(front: Front, band: int, sums: Array, normalisers: Array, alive: Vector) -> Vector:
+    """A rejected window's score counts its checks."""
+    score, passed = splat(np.int32(0), LANES), splat(np.int16(0), LANES)
+    for check in range(front.rejection.shape[1]):
+        gain = splat(np.int16(0), LANES)
+        for tree in range(check * TREES_A_CHECK, (check + 1) * TREES_A_CHECK):
+            leaves = find_leaves(front.nodes, tree, sums, normalisers)
+            gain += leaf_values(front.leaves, tree, leaves)
+        score += convert(gain, np.int32)
+        alive &= score >= front.rejection[band, check]
+        passed = select(alive, passed + 1, passed)
+        if not bits(alive):
+            break
+    return select(alive, score, convert(passed, np.int32) + _REJECTED)
+
+
+@inlined
+def _score_tile(
+    front: Front, tile: Record, planes: Array, moments: Array, normalisers: Array, scores: Array
 ) -> None:
-    """Fill `scores`, inside a border of one. A rejected window's score counts its checks."""
-    row_step = (len(front.shapes) + 1) * PLANE_STRIDE
+    """Fill `scores`, inside a border of one. `planes` is flat."""
+    window, columns, rows = front.window, tile["columns"], tile["rows"]
+    row_step = (FIXED_PLANES + len(front.shapes)) * PLANE_STRIDE
+    inner_rows = window.rows - 2 * window.margin_y
     # Downwards first: the next block then needs only one new row in the first-level cache.
     for x in range(0, columns, LANES):
-        for y in range(rows):
-            contrast = window_contrast(moments, x, y, front.window)
-            here = planes[y * row_step + x :]
-            alive = lane_numbers(np.int32, LANES) < columns - x
-            score = splat(np.int32(0), LANES)
-            passed = splat(np.int16(0), LANES)
-            for check in range(len(front.rejection)):
-                gain = splat(np.int16(0), LANES)
-                for tree in range(check * TREES_A_CHECK, (check + 1) * TREES_A_CHECK):
-                    gain += _tree_value(front, tree, here, contrast)
-                score += convert(gain, np.int32)
-                alive &= score >= front.rejection[check]
-                passed = select(alive, passed + 1, passed)
-                if not bits(alive):
-                    break
-            outcome = select(alive, score, convert(passed, np.int32) + _REJECTED)
-            store(scores, (y + 1) * STRIDE + x + 1, outcome)
+        total = squares = splat(np.int32(0), LANES)
+        for row in range(rows + inner_rows - 1):
+            entering = _row_moments(planes, (row + window.margin_y) * row_step + x, window)
+            store(moments, 2 * row * LANES, entering[0])
+            store(moments, (2 * row + 1) * LANES, entering[1])
+            total, squares, y = total + entering[0], squares + entering[1], row - inner_rows + 1
+            if y >= 0:
+                store_normalisers(total, squares, window, normalisers)
+                total -= load(moments, 2 * y * LANES, LANES)
+                squares -= load(moments, (2 * y + 1) * LANES, LANES)
+                inside = lane_numbers(np.int32, LANES) < columns - x
+                here = planes[y * row_step + x :]
+                block = _score_block(front, tile["band"], here, normalisers, inside)
+                store(scores, (y + 1) * STRIDE + x + 1, block)
     for y in range(rows + 1):
         scores[y * STRIDE] = scores[y * STRIDE + columns + 1] = _REJECTED
     scores[:STRIDE] = _REJECTED
@@ -98,49 +133,65 @@ def _is_peak(scores: Array, at: int) -> Vector:
     return peak
 
 
-@kernel
-def scan_tiles(levels: Array, tiles: Array, front: Front, peaks: bool, rejected: bool) -> Array:
-    """Return a row of tile, x, y and score for each window that passes the front.
+@inlined
+def _collect(
+    front: Front, octave: Record, tile: Record, scores: Array, wanted: int, found: Array
+) -> int:
+    """Make a candidate in `found` for each wanted window of the tile, and return how many."""
+    checks, columns, count = front.rejection.shape[1], tile["columns"], 0
+    least = _REJECTED if wanted == EVERY_WINDOW else _REJECTED + checks + 1
+    cell_width = (2 << tile["octave"]) * octave["width"] / tile["level_width"]
+    cell_height = (2 << tile["octave"]) * octave["height"] / tile["level_height"]
+    first_x = (tile["left"] + front.window.columns) * cell_width / 2
+    first_y = (tile["top"] + front.window.rows) * cell_height / 2
+    for y in range(tile["rows"]):
+        for x in range(0, columns, LANES):
+            at = (y + 1) * STRIDE + x + 1
+            inside = lane_numbers(np.int32, LANES) < columns - x
+            lanes = bits(inside & (load(scores, at, LANES) >= least))
+            if lanes and wanted == PEAKS:
+                lanes &= bits(_is_peak(scores, at))
+            while lanes:
+                lane, candidate = lowest_bit(lanes), found[count]
+                lanes, count = lanes & (lanes - np.uint64(1)), count + 1
+                candidate[:] = 0
+                candidate[X] = first_x + (x + lane) * cell_width
+                candidate[Y] = first_y + y * cell_height
+                candidate[WIDTH] = tile["object_height"] * front.aspect
+                candidate[HEIGHT], candidate[IMAGE] = tile["object_height"], tile["image"]
+                candidate[MIRROR] = candidate[SUPPORT] = 1
+                score = np.float32(scores[at + lane]) * front.scale + front.base
+                candidate[SCORE] = candidate[STAGE_SCORES] = score
+                if wanted == EVERY_WINDOW:
+                    candidate[SCORE] = min(scores[at + lane] - _REJECTED, checks) / checks
+    return count
 
-    A tile is a row of: its level's start in `levels`, width and height; the pixel at which its
-    first pair starts; its windows across and down. `levels` ends with 64 spare bytes. With
-    `peaks`, a window must also beat its eight neighbours. With `rejected`, every window is
-    returned, and its score is the number of checks that it passed.
-    """
-    window = front.window
-    most_rows = tiles[:, 6].max()
-    cell_rows = most_rows + window.rows
+
+@kernel
+def scan_tiles(octaves: Octaves, tiles: Array, front: Front, wanted: int) -> Array:
+    """Return the candidates in these TILEs."""
+    window, most_rows, most_windows = front.window, 0, 0
+    for tile in tiles:
+        most_rows = max(most_rows, tile["rows"])
+        most_windows = max(most_windows, tile["rows"] * tile["columns"])
+    cell_rows, plane_count = most_rows + window.rows, FIXED_PLANES + len(front.shapes)
     pairs = aligned_empty((2 * cell_rows + 1) * STRIDE, np.uint16)
-    pixels = pairs.view(np.uint8)
-    integral = aligned_empty(KEPT_ROWS * ROW_STEP, np.int16)
-    moments = aligned_empty((cell_rows + 1) * 2 * STRIDE, np.int32)
-    integral[:] = 0
-    moments[: 2 * STRIDE] = 0
-    moments[LANES - 1 :: STRIDE] = 0
-    planes = aligned_empty(cell_rows * (len(front.shapes) + 1) * PLANE_STRIDE, np.int16)
+    resized = pairs.view(np.uint8)
+    flat_planes = aligned_empty(cell_rows * plane_count * PLANE_STRIDE, np.int16)
+    planes = flat_planes.reshape(cell_rows, plane_count, PLANE_STRIDE)
+    moments = aligned_empty(2 * cell_rows * LANES, np.int32)
+    normalisers = aligned_empty(_NORMALISERS * LANES, np.int16)
+    taps = np.empty((4, 2 * STRIDE), np.int32)
     scores = np.empty((most_rows + 3) * STRIDE, np.int32)
-    found = np.empty((1024, 4), np.int32)
-    count, checks = 0, len(front.rejection)
-    least = _REJECTED if rejected else _REJECTED + checks + 1
-    for number in range(len(tiles)):
-        columns, rows = tiles[number, 5], tiles[number, 6]
-        across, down = columns + window.columns - 1, rows + window.rows - 1
-        copy_tile(levels, tiles[number], pixels, 2 * across + 2, 2 * down + 2)
-        fill_planes(pairs, across, down, front.shapes, (integral, moments), planes)
-        _score_windows(front, planes, moments, columns, rows, scores)
-        for y in range(rows):
-            if count + columns > len(found):
-                found = np.concatenate((found, found))
-            for x in range(0, columns, LANES):
-                at = (y + 1) * STRIDE + x + 1
-                wanted = load(scores, at, LANES) >= least
-                wanted &= lane_numbers(np.int32, LANES) < columns - x
-                lanes = bits(wanted & _is_peak(scores, at)) if peaks else bits(wanted)
-                while lanes:
-                    lane = lowest_bit(lanes)
-                    lanes &= lanes - np.uint64(1)
-                    score = scores[at + lane]
-                    found[count, 0], found[count, 1], found[count, 2] = number, x + lane, y
-                    found[count, 3] = min(score - _REJECTED, checks) if rejected else score
-                    count += 1
-    return found[:count]
+    found, count = np.empty((most_windows + 1024, front.candidate_size), np.float32), 0
+    for tile in tiles:
+        octave = octaves.table[tile["image"], tile["octave"]]
+        across, down = tile["columns"] + window.columns - 1, tile["rows"] + window.rows - 1
+        resize_tile(octaves.pixels, octave, tile, across, down, taps, resized)
+        fill_channels(octaves.pixels, octave, tile, across, down, pairs, planes)
+        fill_planes(front.shapes, across, down, planes)
+        _score_tile(front, tile, flat_planes, moments, normalisers, scores)
+        if count + most_windows > len(found):
+            found = np.concatenate((found, found))
+        count += _collect(front, octave, tile, scores, wanted, found[count:])
+    return found[:count].copy()

@@ -1,61 +1,90 @@
-"""A later stage of the cascade: forests over packed patches, and the move that they predict."""
+"""A later stage of the cascade: forests over blocks of patches, and what follows from them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.native.kernels.channels import LANES
-from haarcade.native.kernels.patches import (
-    Octaves,
-    block_size,
-    integral_size,
-    integrate_block,
-    make_sampler,
-    sample_block,
+from haarcade.native.kernels.block import Block, fill_block, make_block
+from haarcade.native.kernels.octaves import Octaves
+from haarcade.native.kernels.patches import make_sampler, patch_size, sample_patches
+from haarcade.native.kernels.trees import find_leaves, leaf_values
+from haarcade.native.kernels.window import (
+    ANGLE,
+    HEIGHT,
+    LANES,
+    MIRROR,
+    SCORE,
+    WIDTH,
+    Window,
+    X,
+    Y,
 )
-from haarcade.native.kernels.trees import DEPTH, descend, feature, leaf_values
-from haarcade.native.kernels.window import ANGLE, HEIGHT, MIRROR, WIDTH, Window, X, Y
 from haarcade.simd.compiler import inlined, kernel
-from haarcade.simd.lanes import Vector, convert, load, splat, store
+from haarcade.simd.lanes import convert, load, splat, store
 from haarcade.simd.storage import aligned_empty
 
+# The outputs of a move.
+SHIFT_X, SHIFT_Y = 0, 1
+"""In heights, along the window's own axes."""
+LOG_ASPECT, LOG_GROWTH, TURN, YAW = 2, 3, 4, 5
 MOVE_SIZE = 6
-"""A move: shift across and down in heights, log aspect, log growth, turn, and yaw."""
+EXTENT = np.dtype([("trees", "i4"), ("outputs", "i4")])
 
 
 class Forests(NamedTuple):
     """Several forests over one window, with their outputs side by side."""
 
     window: Window
+    grid: Array
+    rectangles: Array
     nodes: Array
     leaves: Array
-    outputs: Array
-    """For each tree, the first output that it adds to and how many."""
+    extents: Array
+    """An EXTENT for each forest."""
     scale: Array
     base: Array
 
 
-@inlined
-def run_forests(
-    forests: Forests, integral: Array, contrast: Vector, sums: Array, results: Array
-) -> None:
-    """Fill a row of `results` for each lane in use. `sums` is int32 [output, lane] scratch."""
-    sums[:] = 0
-    table = 0
-    for tree in range(len(forests.nodes)):
-        leaf = splat(np.int16(0), LANES)
-        for level in range(DEPTH):
-            node = forests.nodes[tree, level]
-            leaf = descend(leaf, level, feature(integral, node), contrast, node[8])
-        first = forests.outputs[tree, 0]
-        for output in range(first, first + forests.outputs[tree, 1]):
-            value = convert(leaf_values(forests.leaves, table, leaf), np.int32)
-            store(sums, output * LANES, load(sums, output * LANES, LANES) + value)
-            table += 1
+class Gate(NamedTuple):
+    """How candidates leave a stage."""
+
+    views: int
+    column: int
+    """The candidates' column for the first view's score."""
+    carry: np.float32
+    band_heights: Array
+    thresholds: Array
+    """For each band."""
+    least_turn: float
+
+
+@kernel
+def run_forests(forests: Forests, block: Block, totals: Array, results: Array) -> None:
+    """Fill a row of `results` for each lane in use. `totals` is int32 [output, lane] scratch."""
+    nodes, tables, sums, normalisers = forests.nodes, forests.leaves, block.sums, block.normalisers
+    first_tree = first_output = table = 0
+    totals[:] = 0
+    for extent in forests.extents:
+        trees, outputs = extent["trees"], extent["outputs"]
+        if outputs == 1:  # The total can stay in registers.
+            total = splat(np.int32(0), LANES)
+            for tree in range(trees):
+                leaves = find_leaves(nodes, first_tree + tree, sums, normalisers)
+                total += convert(leaf_values(tables, table + tree, leaves), np.int32)
+            store(totals, first_output * LANES, total)
+        else:
+            for tree in range(trees):
+                leaves = find_leaves(nodes, first_tree + tree, sums, normalisers)
+                for output in range(outputs):
+                    value = leaf_values(tables, table + tree * outputs + output, leaves)
+                    at = (first_output + output) * LANES
+                    store(totals, at, load(totals, at, LANES) + convert(value, np.int32))
+        first_tree, first_output = first_tree + trees, first_output + outputs
+        table += trees * outputs
     for lane in range(len(results)):
-        for output in range(len(sums)):
-            value = np.float32(sums[output, lane]) * forests.scale[output]
+        for output in range(first_output):
+            value = np.float32(totals[output * LANES + lane]) * forests.scale[output]
             results[lane, output] = forests.base[output] + value
 
 
@@ -64,16 +93,14 @@ def predict(octaves: Octaves, poses: Array, forests: Forests) -> Array:
     """Every output of the forests, for each pose."""
     window = forests.window
     results = np.empty((len(poses), len(forests.base)), np.float32)
-    sums = np.empty((len(forests.base), LANES), np.int32)
-    sampler = make_sampler(window)
-    block = aligned_empty(block_size(window), np.uint16)
-    integral = aligned_empty(integral_size(window), np.int16)
-    unbounded = np.zeros((1, 4), np.float32)
-    unbounded[0, 2] = unbounded[0, 3] = np.inf
+    totals = aligned_empty(len(forests.base) * LANES, np.int32)
+    sampler, block = make_sampler(window), make_block(window, len(forests.rectangles))
+    patches = aligned_empty(LANES * patch_size(window), np.uint16).reshape(LANES, -1)
     for first in range(0, len(poses), LANES):
-        sample_block(octaves, poses[first : first + LANES], unbounded, window, sampler, block)
-        contrast = integrate_block(block, window, integral)
-        run_forests(forests, integral, contrast, sums, results[first : first + LANES])
+        some = poses[first : first + LANES]
+        sample_patches(octaves, some, window, forests.grid, sampler, patches)
+        fill_block(patches[: len(some)], window, forests.rectangles, block)
+        run_forests(forests, block, totals, results[first : first + LANES])
     return results
 
 
@@ -85,26 +112,75 @@ def to_image(pose: Array, across: float, down: float) -> tuple[float, float]:
     return pose[X] + across * cos - down * sin, pose[Y] + across * sin + down * cos
 
 
-@kernel
-def apply_moves(poses: Array, results: Array, first: int) -> None:
-    """Move each pose by the results that start at column `first`."""
-    for row in range(len(poses)):
-        pose, move = poses[row], results[row, first:]
-        pose[X], pose[Y] = to_image(pose, min(max(move[0], -1), 1), min(max(move[1], -1), 1))
-        pose[HEIGHT] *= np.exp(min(max(move[3], -1.0), 1.0))
-        pose[WIDTH] = pose[HEIGHT] * np.exp(min(max(move[2], -4.0), 4.0))
-        pose[ANGLE] += move[4] * pose[MIRROR]
-        if move[5] < 0:
-            pose[MIRROR] = -pose[MIRROR]
+@inlined
+def _within(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+@inlined
+def apply_move(pose: Array, move: Array) -> None:
+    """All but the mirroring."""
+    pose[X], pose[Y] = to_image(pose, _within(move[SHIFT_X], 1.0), _within(move[SHIFT_Y], 1.0))
+    pose[HEIGHT] *= np.exp(_within(move[LOG_GROWTH], 1.0))
+    pose[WIDTH] = pose[HEIGHT] * np.exp(_within(move[LOG_ASPECT], 4.0))
+    pose[ANGLE] += move[TURN] * pose[MIRROR]
+
+
+@inlined
+def band_of(height: float, band_heights: Array) -> int:
+    band = 0
+    while band < len(band_heights) and height >= band_heights[band]:
+        band += 1
+    return band
 
 
 @kernel
-def locate_points(poses: Array, results: Array, first: int) -> Array:
-    """Where in the image the points lie that fill the results from column `first` on."""
-    points = np.empty((len(poses), (results.shape[1] - first) // 2, 2), np.float32)
+def pass_gate(candidates: Array, results: Array, gate: Gate) -> Array:
+    """Return those whose running score reaches the threshold, moved if the stage moves them."""
+    passed, count = np.empty_like(candidates), 0
+    for row in range(len(candidates)):
+        best = results[row, 0]
+        for view in range(gate.views):
+            best = max(best, results[row, view])
+        score = best + gate.carry * candidates[row, SCORE]
+        if score >= gate.thresholds[band_of(candidates[row, HEIGHT], gate.band_heights)]:
+            candidate, count = passed[count], count + 1
+            for column in range(len(candidate)):
+                candidate[column] = candidates[row, column]
+            for view in range(gate.views):
+                candidate[gate.column + view] = results[row, view]
+            candidate[SCORE] = score
+            if results.shape[1] > gate.views:
+                apply_move(candidate, results[row, gate.views :])
+                if results[row, gate.views + YAW] < 0:
+                    candidate[MIRROR] = -candidate[MIRROR]
+                if abs(candidate[ANGLE]) < gate.least_turn:
+                    candidate[ANGLE] = 0
+    return passed[:count]
+
+
+@kernel
+def settle(poses: Array, results: Array) -> Array:
+    """From a move followed by points: move the poses, and return the points in the image."""
+    points = np.empty((len(poses), (results.shape[1] - MOVE_SIZE) // 2, 2), np.float32)
     for row in range(len(poses)):
         for point in range(points.shape[1]):
-            column = first + 2 * point
+            column = MOVE_SIZE + 2 * point
             place = to_image(poses[row], results[row, column], results[row, column + 1])
             points[row, point, 0], points[row, point, 1] = place
+        apply_move(poses[row], results[row])
     return points
+
+
+@kernel
+def correct_point(
+    octaves: Octaves, poses: Array, points: Array, point: int, forests: Forests
+) -> None:
+    """Move one point of each object by what the forests see around it."""
+    near = poses.copy()
+    for row in range(len(near)):
+        near[row, X], near[row, Y] = points[row, point, 0], points[row, point, 1]
+    shifts = predict(octaves, near, forests)
+    for row in range(len(near)):
+        place = to_image(near[row], shifts[row, 0], shifts[row, 1])
+        points[row, point, 0], points[row, point, 1] = place

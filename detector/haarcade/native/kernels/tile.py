@@ -1,112 +1,119 @@
-"""Preparing one tile of a pyramid level, so that a front feature costs two loads.
+"""Making one tile of a pyramid level, so that a front feature costs two loads.
 
 The front's rectangles come in few sizes. A plane holds, for one channel and size, the sum of the
-rectangle at every cell. Plane 0 stays zero, for features with a single rectangle.
+rectangle at every cell. The first planes are the channels themselves, and the next stays zero,
+for features with a single rectangle.
 """
 
 import numpy as np
 
-from haarcade.arrays import Array
-from haarcade.native.kernels.channels import CHANNELS, LANES, cell_channels, contrast
-from haarcade.native.kernels.window import Window
+from haarcade.arrays import Array, Record
+from haarcade.native.kernels.channels import CHANNELS, NO_COLOUR, cell_channels
+from haarcade.native.kernels.octaves import fetch_colour, fetch_grey
+from haarcade.native.kernels.trees import multiply_high
+from haarcade.native.kernels.window import LANES
 from haarcade.simd.compiler import inlined
-from haarcade.simd.integral import extend_integral
-from haarcade.simd.lanes import Vector, convert, load, splat, store
+from haarcade.simd.lanes import Vector, convert, lane_numbers, load, maximum, minimum, splat, store
 
+TILE = np.dtype(
+    [
+        *((name, "i4") for name in ("image", "octave", "band", "level_width", "level_height")),
+        *((name, "i4") for name in ("left", "top", "columns", "rows")),
+        ("object_height", "f8"),
+    ],
+    align=True,
+)
+"""`left` and `top` are the level's pixel at its first cell; `columns` and `rows` count windows."""
+SHAPE = np.dtype([("channel", "i4"), ("columns", "i4"), ("rows", "i4")])
 TILE_COLUMNS, TILE_ROWS = 128, 96
 """Windows in a tile, whose planes then stay in the second-level cache."""
 MAX_FRONT_CELLS = 32
 PLANE_STRIDE = TILE_COLUMNS + MAX_FRONT_CELLS
-STRIDE = PLANE_STRIDE + 2 * LANES
-"""Of everything but the planes. The slack takes loads and stores that run past a row's end."""
-ROW_STEP = CHANNELS * STRIDE
-KEPT_ROWS = 8
-"""Rows of the integral that are kept, in a ring. A front rectangle is lower than this."""
+STRIDE = PLANE_STRIDE + LANES
+"""Of pixel pairs and scores. The slack takes loads and stores that run past a row's end."""
+ZERO_PLANE = CHANNELS
+FIXED_PLANES = CHANNELS + 1
+_UNIT = 2048
 
 
 @inlined
-def copy_tile(levels: Array, tile: Array, pixels: Array, width: int, height: int) -> None:
-    """Copy a level's pixels, repeating its outermost ones where the tile reaches past it."""
-    start, level_width, level_height, left, top = tile[0], tile[1], tile[2], tile[3], tile[4]
-    first = min(max(-left, 0), width)
-    last = max(min(level_width - left, width), first)
-    for y in range(height):
-        row = start + min(max(top + y, 0), level_height - 1) * level_width
-        target = 2 * STRIDE * y
-        for x in range(0, first, 64):
-            store(pixels, target + x, splat(levels[row], 64))
-        for x in range(first, last, 64):
-            store(pixels, target + x, load(levels, row + left + x, 64))
-        for x in range(last, width, 64):
-            store(pixels, target + x, splat(levels[row + level_width - 1], 64))
+def _tap(place: int, length: int, source_length: int) -> tuple[int, int]:
+    """The source pixel before a level's pixel, and the share of the next in 2048ths."""
+    scale = 1 / (length / source_length)
+    exact = np.float32((min(max(place, 0), length - 1) + 0.5) * scale - 0.5)
+    before = np.floor(exact)
+    return int(before), int(np.rint((exact - before) * np.float32(_UNIT)))
 
 
 @inlined
-def _extend(integral: Array, above: int, down: int, values: Vector, carry: Vector) -> Vector:
-    return extend_integral(integral, above + down, values, load(integral, above, LANES), carry)
+def _blend_across(pixels: Array, row: int, columns: Vector, lean: Vector) -> Vector:
+    """In 128ths. `lean` is the second pixel's share, less a half, in 65536ths."""
+    first, second = fetch_grey(pixels, row, columns)
+    return ((first + second) << 6) + multiply_high((second - first) << 7, lean)
 
 
 @inlined
-def _integrate_row(pairs: Array, y: int, columns: int, integral: Array, moments: Array) -> None:
-    grey = vertical = horizontal = rising = falling = edges = splat(np.int16(0), LANES)
-    total = squares = splat(np.int32(0), LANES)
-    above = y % KEPT_ROWS * ROW_STEP
-    down = (y + 1) % KEPT_ROWS * ROW_STEP - above
-    for x in range(0, columns, LANES):
-        cell = cell_channels(pairs, 2 * y * STRIDE + x, 1, STRIDE)
-        at = above + x + LANES
-        grey = _extend(integral, at, down, cell[0], grey)
-        vertical = _extend(integral, at + STRIDE, down, cell[1], vertical)
-        horizontal = _extend(integral, at + 2 * STRIDE, down, cell[2], horizontal)
-        rising = _extend(integral, at + 3 * STRIDE, down, cell[3], rising)
-        falling = _extend(integral, at + 4 * STRIDE, down, cell[4], falling)
-        edges = _extend(integral, at + 5 * STRIDE, down, cell[5], edges)
-        wide, at = convert(cell[0], np.int32), 2 * y * STRIDE + x + LANES
-        total = _extend(moments, at, 2 * STRIDE, wide, total)
-        squares = _extend(moments, at + STRIDE, 2 * STRIDE, wide * wide, squares)
-
-
-@inlined
-def _area_sum(integral: Array, corner: int, right: int, down: int) -> Vector:
-    """Rows start one vector in, so that stores are aligned; the zero column is just before."""
-    corner += LANES - 1
-    return (
-        load(integral, corner, LANES)
-        - load(integral, corner + right, LANES)
-        - load(integral, corner + down, LANES)
-        + load(integral, corner + down + right, LANES)
-    )
-
-
-@inlined
-def fill_planes(
-    pairs: Array, columns: int, rows: int, shapes: Array, sums: tuple[Array, Array], planes: Array
+def resize_tile(
+    pixels: Array, octave: Record, tile: Record, across: int, down: int, taps: Array, out: Array
 ) -> None:
-    """`shapes` has a channel, width and height for each plane after the first.
+    """Fill `out` with the pixels of `across` × `down` cells, repeating the level's edge.
 
-    `sums` are the ring of integral rows, and the whole integrals of grey and its square.
+    It is bilinear, in integers, so every processor agrees. `taps` is int32 [4, ·] scratch.
     """
-    integral, moments = sums
-    integral[:ROW_STEP] = 0
-    for y in range(rows):
-        _integrate_row(pairs, y, columns, integral, moments)
-        bottom = (y + 1) % KEPT_ROWS * ROW_STEP
-        for plane in range(len(shapes)):
-            channel, width, height = shapes[plane, 0], shapes[plane, 1], shapes[plane, 2]
-            if height <= y + 1:
-                top = (y + 1 - height) % KEPT_ROWS * ROW_STEP
-                target = ((y + 1 - height) * (len(shapes) + 1) + plane + 1) * PLANE_STRIDE
-                for x in range(0, columns, LANES):
-                    total = _area_sum(integral, top + channel * STRIDE + x, width, bottom - top)
-                    store(planes, target + x, total)
-        for x in range(0, columns, LANES):
-            store(planes, y * (len(shapes) + 1) * PLANE_STRIDE + x, splat(np.int16(0), LANES))
+    width, height, length = octave["width"], octave["height"], taps.shape[1]
+    for x in range((2 * across + 2 + LANES - 1) // LANES * LANES):
+        column, share = _tap(tile["left"] - 1 + x, tile["level_width"], width)
+        place = min(max(column * _UNIT + share, 0), (width - 1) * _UNIT)
+        taps[0, x], taps[1, x] = place // _UNIT, (place % _UNIT - _UNIT // 2) * 32
+    for y in range(2 * down + 2):
+        taps[2, y], taps[3, y] = _tap(tile["top"] - 1 + y, tile["level_height"], height)
+    for x in range(0, 2 * across + 2, LANES):
+        columns, lean = load(taps, x, LANES), convert(load(taps, length + x, LANES), np.int16)
+        for y in range(2 * down + 2):
+            line, share = taps[2, y], taps[3, y]
+            top = octave["grey"] + max(line, 0) * width
+            bottom = octave["grey"] + min(line + 1, height - 1) * width
+            upper = _blend_across(pixels, top, columns, lean)
+            lower = _blend_across(pixels, bottom, columns, lean)
+            total = multiply_high(upper, splat(np.int16(_UNIT - share), LANES))
+            total += multiply_high(lower, splat(np.int16(share), LANES))
+            store(out, 2 * STRIDE * y + x, convert((total + 2) >> 2, np.uint8))
 
 
 @inlined
-def window_contrast(moments: Array, x: int, y: int, window: Window) -> Vector:
-    width, height = window.columns - 2 * window.margin_x, window.rows - 2 * window.margin_y
-    corner = 2 * (y + window.margin_y) * STRIDE + x + window.margin_x
-    total = _area_sum(moments, corner, width, 2 * height * STRIDE)
-    squares = _area_sum(moments, corner + STRIDE, width, 2 * height * STRIDE)
-    return contrast(total, squares, width * height)
+def fill_channels(
+    pixels: Array, octave: Record, tile: Record, across: int, down: int, pairs: Array, planes: Array
+) -> None:
+    """`planes` is int16 [row, plane, PLANE_STRIDE]. A cell takes the colour at its centre."""
+    width, height = octave["width"] // 2, octave["height"] // 2
+    step_x = octave["width"] / tile["level_width"] / 2
+    step_y = octave["height"] / tile["level_height"] / 2
+    colour = splat(np.int16(NO_COLOUR - 65536), LANES)
+    for x in range(0, across, LANES):
+        centres = (lane_numbers(np.float32, LANES) * 2 + (tile["left"] + 2 * x + 1)) * step_x
+        columns = convert(minimum(maximum(centres, 0), width - 1), np.int32)
+        for y in range(down):
+            if octave["colour"]:
+                line = min(max(int((tile["top"] + 2 * y + 1) * step_y), 0), height - 1)
+                colour = fetch_colour(pixels, octave["colour"] + 2 * line * width, columns)
+            cell = cell_channels(pairs, 2 * y * STRIDE + x, 1, STRIDE, colour)
+            at = y * planes.shape[1] * PLANE_STRIDE + x
+            for channel in range(CHANNELS):
+                store(planes, at + channel * PLANE_STRIDE, cell[channel])
+            store(planes, at + ZERO_PLANE * PLANE_STRIDE, splat(np.int16(0), LANES))
+
+
+@inlined
+def fill_planes(shapes: Array, across: int, down: int, planes: Array) -> None:
+    """Add a plane for each SHAPE."""
+    row_step = planes.shape[1] * PLANE_STRIDE
+    for number in range(len(shapes)):
+        shape = shapes[number]
+        source, target = shape["channel"] * PLANE_STRIDE, (FIXED_PLANES + number) * PLANE_STRIDE
+        for y in range(down - shape["rows"] + 1):
+            for x in range(y * row_step, y * row_step + across - shape["columns"] + 1, LANES):
+                total = splat(np.int16(0), LANES)
+                for row in range(shape["rows"]):
+                    for column in range(shape["columns"]):
+                        total += load(planes, source + x + row * row_step + column, LANES)
+                store(planes, target + x, total)

@@ -1,6 +1,8 @@
-"""The two pieces of geometry that kernels share: a window, and its pose in an image."""
+"""What kernels share: a window, and the candidates that are seen through it."""
 
 from typing import NamedTuple
+
+LANES = 32
 
 
 class Window(NamedTuple):
@@ -12,10 +14,13 @@ class Window(NamedTuple):
     """In the window's pixels."""
     margin_x: int
     margin_y: int
-    """Cells on each side that are left out of the window's contrast."""
+    """Cells on each side that are left out of the window's contrast and brightness."""
+    variance_floor: int
+    brightness_floor: int
+    """Added to those of the cells, so that noise in flat or dark parts is not magnified."""
 
 
-# The columns of an array of poses, which is float32 with a row for each candidate.
+# The columns of an array of poses, which is float32 with a row for each.
 X, Y, WIDTH, HEIGHT = 0, 1, 2, 3
 """The object's centre and size, in the image's pixels."""
 ANGLE = 4
@@ -25,3 +30,11 @@ MIRROR = 5
 IMAGE = 6
 """Which of the pyramid's images it lies in."""
 POSE_SIZE = 7
+
+# A candidate is a pose followed by these.
+SCORE = 7
+"""The running score."""
+MEAN_SCORE, SUPPORT = 8, 9
+"""Of the candidates last merged into this one; and how many windows it stands for."""
+STAGE_SCORES = 10
+"""From here on: the front's score, then that of every view of every stage."""
