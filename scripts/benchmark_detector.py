@@ -1,106 +1,130 @@
-"""Recall and time on FDDB, for each preset and each peer, in one run on one thread.
+"""Recall and time for each preset and each peer, in one run on one thread.
 
-Needs HAARCADE_DATA, with the scorer in ../tools beside it, OpenCV 4, and Debian's opencv-data.
+Needs HAARCADE_DATA, with tools/yunet.py beside it, OpenCV 4, and Debian's opencv-data.
 """
 
 import argparse
-import csv
 import os
-import re
-import subprocess
+import runpy
 import sys
-import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from haarcade import Detector
+from haarcade import Detections, Detector
 from haarcade.simd.lanes import vector_bits
+from haarcade_training.datasets import read_set
+from haarcade_training.evaluation.scoring import score
 
 DATA = Path(os.environ["HAARCADE_DATA"])
-FDDB = DATA / "fddb-1-5"
 LBP = "/usr/share/opencv4/lbpcascades/lbpcascade_frontalface.xml"
-MIN_SIZE = 24
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2"}
+LOW_THRESHOLD = 0.2
+"""Under that of the last false positive that counts."""
 TURN = 50
 """Photos that each detector takes in turn, so that all meet the same state of the machine."""
+RUNTIME, IN_OPENCV = "YuNet on ONNX Runtime", "YuNet in OpenCV"
+ZOOMS, SIZES = (1, 0.7, 0.5, 0.35), (16, 24, 34, 48)
 
 
-def ours(model, preset):
-    detector = Detector(model, preset, MIN_SIZE, threshold=0, threads=1)
+def ours(model, preset, min_size=24, threshold=LOW_THRESHOLD):
+    return Detector(model, preset, min_size, threshold, threads=1).detect
 
-    def detect(image):
-        found = detector.detect(image)
-        return found.boxes, found.scores
 
-    return detect
+def table(rows):
+    rows = np.float32(rows).reshape(-1, 5)
+    return Detections(rows[:, :4], rows[:, 4])
 
 
 def opencv(path):
     classifier = cv2.CascadeClassifier(path)
-    return lambda image: classifier.detectMultiScale2(
-        cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), 1.1, 1, minSize=(MIN_SIZE, MIN_SIZE)
-    )
-
-
-def yunet(scale):
-    path = DATA / "peers" / "face_detection_yunet_2023mar.onnx"
-    network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), 0.3)
 
     def detect(image):
-        if scale != 1:
-            image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        network.setInputSize(image.shape[1::-1])
-        faces = network.detect(image)[1]
-        return ((), ()) if faces is None else (faces[:, :4] / scale, faces[:, -1])
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        boxes, counts = classifier.detectMultiScale2(grey, 1.1, 1, minSize=(24, 24))
+        return table(np.c_[np.reshape(boxes, (-1, 4)), counts])
 
     return detect
 
 
-def recall(rows):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "detections.csv"
-        with path.open("w", newline="") as file:
-            csv.writer(file).writerows([["image", "x", "y", "width", "height", "score"], *rows])
-        command = [sys.executable, DATA.parent / "tools" / "score.py", FDDB, path, "--at", "144"]
-        return float(re.search(r": ([\d.]+)", subprocess.check_output(command, text=True))[1])
+def yunet(zoom, threshold=0.3):
+    detect = runpy.run_path(str(DATA.parent / "tools/yunet.py"))["detector"](zoom, threshold)
+    return lambda image: table(detect(image))
 
 
-def measure(detectors):
-    """Each detector's recall, and milliseconds a photo."""
-    paths = sorted(FDDB.glob("images/*.jpg"))
-    rows, seconds = {name: [] for name in detectors}, dict.fromkeys(detectors, 0.0)
+def yunet_in_opencv(zoom):
+    path = DATA / "peers" / "face_detection_yunet_2023mar.onnx"
+    network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), 0.3)
+
+    def detect(image):
+        if zoom != 1:
+            image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        network.setInputSize(image.shape[1::-1])
+        faces = network.detect(image)[1]
+        return table([] if faces is None else np.c_[faces[:, :4] / zoom, faces[:, -1]])
+
+    return detect
+
+
+def run(detectors, paths, turn=TURN):
+    """Each detector's results, and its milliseconds a photo."""
+    found, seconds = {name: [] for name in detectors}, dict.fromkeys(detectors, 0.0)
     for detect in detectors.values():
         detect(cv2.imread(str(paths[0])))
-    for first in range(0, len(paths), TURN):
-        turn = paths[first : first + TURN]
-        images = [cv2.imread(str(path)) for path in turn]
+    for first in range(0, len(paths), turn):
+        images = [cv2.imread(str(path)) for path in paths[first : first + turn]]
         for name, detect in detectors.items():
             start = time.perf_counter()
-            results = [detect(image) for image in images]
+            found[name] += [detect(image) for image in images]
             seconds[name] += time.perf_counter() - start
-            for path, (boxes, scores) in zip(turn, results, strict=True):
-                rows[name] += [[path, *b, float(s)] for b, s in zip(boxes, scores, strict=True)]
-    return {name: (recall(rows[name]), 1000 * seconds[name] / len(paths)) for name in detectors}
+    return {name: (found[name], 1000 * seconds[name] / len(paths)) for name in detectors}
+
+
+@cache
+def labelled(name):
+    return read_set(DATA / name)
+
+
+def measure(detectors, name, false_positives):
+    """Each detector's recall, and its milliseconds a photo."""
+    photos, results = labelled(name), {}
+    for model, (found, time_taken) in run(detectors, [photo.path for photo in photos]).items():
+        evaluation = score(model, 0, list(zip(photos, found, strict=True)))
+        results[model] = evaluation.recall_at(false_positives), time_taken
+    return results
+
+
+def show(results, heading):
+    full, half = results[RUNTIME, 1][1], results[RUNTIME, 0.5][1]
+    print(f"\n| | {heading} | ms a photo | speed over YuNet | over it at half size |")
+    print("|---" * 5 + "|")
+    for (name, size), (figure, each) in results.items():
+        figure = f"{figure:.3f}" if isinstance(figure, float) else figure
+        print(
+            f"| {name}, {size} | {figure} | {each:.2f} | {full / each:.2f}× | {half / each:.2f}× |"
+        )
 
 
 def plot(results, path):
     import matplotlib.pyplot as plt
 
-    figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
-    presets = np.array([value for name, value in results.items() if "Haarcade" in name])
-    axes.plot(presets[:, 1], presets[:, 0], color="tab:green", label="Haarcade")
-    axes.legend()
-    for name, (share, milliseconds) in results.items():
-        axes.plot(milliseconds, share, "o", color="tab:green" if "Haarcade" in name else "grey")
-        offset = (4, -13) if "Haarcade" in name else (-12, 7)
-        label = name.removeprefix("Haarcade ")
-        axes.annotate(label, (milliseconds, share), offset, textcoords="offset points")
-    axes.set(xscale="log", xlim=(1, 250), ylim=(0.63, 1), xlabel="milliseconds a photo, one thread")
+    figure, axes = plt.subplots(figsize=(7.5, 4.6), layout="constrained")
+    for name in dict.fromkeys(name for name, _ in results if not name.startswith("OpenCV")):
+        sizes = [size for other, size in results if other == name]
+        recalls, times = np.transpose([results[name, size] for size in sizes])
+        axes.plot(times, recalls, "s--" if "YuNet" in name else "o-", label=name, markersize=4)
+        for size, *place in zip(sizes, times, recalls, strict=True):
+            text = f"×{size}" if "YuNet" in name else f"{size} px"
+            axes.annotate(text, place, (4, -9), textcoords="offset points", fontsize=7)
+    axes.set(xscale="log", xlabel="milliseconds a photo, one thread")
     axes.set(ylabel="recall at 144 false positives", title="FDDB, folds 1 to 5")
+    axes.set_xticks([0.3, 0.5, 1, 2, 3, 5], minor=False)
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.legend(loc="lower right")
     axes.grid(alpha=0.3)
     figure.savefig(path, dpi=110)
 
@@ -108,30 +132,37 @@ def plot(results, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="face")
-    parser.add_argument("--plot", help="a picture to write")
-    parser.add_argument("--avx2", action="store_true", help="compile for AVX2 alone; fewer rows")
+    parser.add_argument("--plot", help="a picture to write; adds other sizes and OpenCV's peers")
+    parser.add_argument("--avx2", action="store_true", help="compile for AVX2 alone")
     options = parser.parse_args()
     if options.avx2 and os.environ | AVX2 != os.environ:
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | AVX2)
     cv2.setNumThreads(1)
-    presets = ["default"] if options.avx2 else ["fast", "default", "thorough"]
-    detectors = {f"Haarcade {preset}": ours(options.model, preset) for preset in presets}
-    detectors["OpenCV default"] = opencv(
-        cv2.data.haarcascades + "haarcascade_frontalface_default.xml"
-    )
-    if not options.avx2:
-        detectors |= {"OpenCV LBP": opencv(LBP), "YuNet": yunet(1), "YuNet, half size": yunet(0.5)}
-    results = measure(detectors)
-
-    peers = [name for name in results if "Haarcade" not in name]
-    print(f"OpenCV {cv2.__version__}, kernels compiled for {vector_bits()}-bit vectors\n")
-    print("| | recall | ms a photo |", *(f"speed over {name} |" for name in peers))
-    print("|---" * (3 + len(peers)) + "|")
-    for name, (share, milliseconds) in results.items():
-        ratios = (f"{results[peer][1] / milliseconds:.2f}× |" for peer in peers)
-        print(f"| {name} | {share:.3f} | {milliseconds:.2f} |", *ratios)
+    print(f"OpenCV {cv2.__version__}, kernels compiled for {vector_bits()}-bit vectors")
+    model, peers = options.model, {(RUNTIME, zoom): yunet(zoom) for zoom in (1, 0.5)}
+    rows = [("fast", 24), ("default", 24), ("thorough", 16)]
+    detectors = {row: ours(model, *row) for row in rows} | peers
+    show(measure(detectors, "crowds", 45), "crowds: recall at 45")
+    if options.plot:
+        rows = [(preset, size) for preset, _ in rows for size in SIZES]
+        detectors = {row: ours(model, *row) for row in rows}
+        detectors |= {(RUNTIME, zoom): yunet(zoom) for zoom in ZOOMS}
+        detectors |= {(IN_OPENCV, zoom): yunet_in_opencv(zoom) for zoom in ZOOMS}
+        haar = cv2.data.haarcascades + "haarcascade_frontalface_default.xml"
+        detectors |= {("OpenCV Haar", 24): opencv(haar), ("OpenCV LBP", 24): opencv(LBP)}
+    results = measure(detectors, "fddb-1-5", 144)
+    show(results, "FDDB: recall at 144")
     if options.plot:
         plot(results, options.plot)
+
+    detectors = {
+        (preset, 24): ours(model, preset, threshold=None) for preset in ("fast", "default")
+    }
+    detectors |= {(RUNTIME, zoom): yunet(zoom, threshold=0.7) for zoom in (1, 0.5)}
+    paths = sorted(path for path in (DATA / "camera-sized").rglob("*") if path.is_file())
+    results = run(detectors, [path for path in paths if cv2.haveImageReader(str(path))], 1)
+    counts = {name: (sum(map(len, found)), each) for name, (found, each) in results.items()}
+    show(counts, "camera-sized: false alarms")
 
 
 if __name__ == "__main__":

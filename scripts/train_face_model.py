@@ -10,22 +10,15 @@ import sys
 import time
 from pathlib import Path
 
-from haarcade_training.datasets import read_backgrounds, read_set, split
+from face_recipe import RECIPE, face_photos
 from haarcade_training.job import run_training
 from haarcade_training.native.trainer import NativeTrainer
-
-SEED = 0
-
-
-def face_photos(data):
-    """The training photos and the held-out ones."""
-    return split(read_set(data / "faces") + read_backgrounds(data / "backgrounds"), SEED)
 
 
 def main(work):
     start = time.perf_counter()
     training, held_out = face_photos(Path(os.environ["HAARCADE_DATA"]))
-    result = run_training(training, held_out, NativeTrainer(seed=SEED), work / "face.npz")
+    result = run_training(training, held_out, NativeTrainer(recipe=RECIPE), work / "face.npz")
     print(
         f"{(time.perf_counter() - start) / 60:.1f} minutes, "
         f"{time.process_time() / 60:.1f} minutes of CPU, "
