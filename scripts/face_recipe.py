@@ -34,6 +34,7 @@ RECIPE = Recipe(
     ),
     objects=170_000,
     sides=(17, 44),
+    scans_per_positive=1,
     background_scales=(0.75, 1.7),
     mined_pixels=4e9,
     presets=(

@@ -2,7 +2,7 @@
 
     HAARCADE_DATA=... python scripts/tune_redaction.py [covers] [flags] [--sample N]
 
-It uses training photos only. From the first table take the row that leaks least, within the limits
+It uses held-out photos only. From the first table take the row that leaks least, within the limits
 on needless cover and with few false covers a megapixel on backgrounds; if only the worst photo is
 over, lower `large_share`. Set those values, then from the second table take the row that holds the
 most leaks with about a quarter of the photos flagged. Raise `settings.REVISION` for a release.
@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmark_redaction import Coverage, cover_figures, coverage, flag_figures
+from face_recipe import face_photos
 from haarcade import Detector, redact
 from haarcade.annotation.candidates import lowest_score, sort_out
 from haarcade.annotation.findings import Annotation, Entry, Findings, to_boxes, to_detections
@@ -92,14 +93,15 @@ def main() -> None:
     parser.add_argument("--sample", type=int, default=150)
     options = parser.parse_args()
     data, model = Path(os.environ["HAARCADE_DATA"]), Detector(preset=TUNING.preset)
-    photos = read_labels(data / "faces/faces.csv")
+    held_out = {Path(photo.path) for photo in face_photos(data)[1]}
+    photos = [each for each in read_labels(data / "faces/faces.csv") if Path(each.path) in held_out]
 
     def sample(folders: Sequence[str], count: int) -> list[Picture]:
         chosen = [each for each in photos if each.boxes and Path(each.path).parent.name in folders]
         return random.Random(0).sample(chosen, min(count, len(chosen)))
 
     if "covers" in options.parts:
-        paths = random.Random(0).sample(sorted(data.glob("backgrounds/imagenet/*")), options.sample)
+        paths = sorted(path for path in held_out if path.parent.name == "imagenet")
         empty = [Picture(str(path), image_size(path)) for path in paths]
         tune_covers(sample(CROWDED, options.sample), empty, model)
     if "flags" in options.parts:

@@ -105,9 +105,10 @@ class Miner:
         """Poses at which the cascade so far delivers objects, well or badly placed."""
         parts, found, scanned = [], 0, 0
         chances = None if weights is None else weights / weights.sum()
-        while found < _CHOICE * count and scanned < count:
+        most_scans = count * self.recipe.scans_per_positive
+        while found < _CHOICE * count and scanned < most_scans:
             wanted = (_CHOICE * count - found) * scanned / found if found else count / 16
-            wanted = min(wanted, count - scanned)
+            wanted = min(wanted, most_scans - scanned)
             rows = self.random.choice(len(objects.boxes), int(wanted * 1.05) + 64, p=chances)
             # Each scan has its own sizes, so the same object gives other poses each time.
             smallest = objects.boxes[rows, 3] * self.random.uniform(*_SMALLEST, len(rows))

@@ -136,6 +136,8 @@ class Recipe:
     """Varied copies of the objects that each round cuts."""
     sides: tuple[float, float] = (18, 44)
     """The range of those copies."""
+    scans_per_positive: float = 0.4
+    """The most. One scan of a copy delivers a few windows on it."""
     searched_side: float = 21
     """The smallest that is searched for false alarms."""
     front_jitter: tuple[float, float] = (0.05, 0.11)
