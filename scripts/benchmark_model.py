@@ -137,7 +137,7 @@ def accuracy(model):
     for name, photos in sorted(sources.items()):
         faces = sum(photo.object_count for photo in photos)
         print(f"| {name} | {faces} | {recall(detector, photos):.3f} |")
-    by_group(detector, groups, [photo for photo in held_out if photo.name.startswith("imagenet")])
+    by_group(detector, groups, [photo for photo in held_out if "imagenet" in photo.name])
 
     marked = [p for p in sources["mtfl"] if p.object_count == 1]
     marked = [p for p in marked if labels[p.name]["points_by"] == "people"]

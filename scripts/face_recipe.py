@@ -38,8 +38,8 @@ RECIPE = Recipe(
     background_scales=(0.75, 1.7),
     mined_pixels=4e9,
     presets=(
-        Tradeoff(3, (2, 2, 2), (0.35, 1, 2.5)),
-        Tradeoff(4, (2, 3, 3), (0.8, 2, 4)),
+        Tradeoff(4, (2, 2, 2), (0.25, 0.4, 0.8)),
+        Tradeoff(5, (2, 2, 2), (0.55, 1.3, 2.5)),
         Tradeoff(5, (3, 4, 4), (3, 6, 12)),
     ),
     # Many of these faces are too hard to be worth the time, so the budgets rule.

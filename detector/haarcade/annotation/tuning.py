@@ -23,11 +23,11 @@ class Tuning(NamedTuple):
     """...nor than the box's own share of the photo over this: a large false box hides much."""
     near_miss_odds: float = 1 / 10
     """The least for a candidate to be kept as a near miss."""
-    near_miss_risk: float = 0.3
+    near_miss_risk: float = 0.6
     """What one just under the threshold adds to a picture's risk. Others go by their odds."""
     small_face: float = 32
     """Faces lower than this, in pixels, or under the threshold, tend to have missed neighbours."""
-    small_face_risk: float = 0.15
+    small_face_risk: float = 0.1
     """What each of them adds to a picture's risk."""
     flagged_risk: float = 0.3
     """A picture is flagged from this risk up."""
