@@ -4,8 +4,8 @@
 
 It uses held-out photos only. From the first table take the row that leaks least, within the limits
 on needless cover and with few false covers a megapixel on backgrounds; if only the worst photo is
-over, lower `large_share`. Set those values, then from the second table take the row that holds the
-most leaks with about a quarter of the photos flagged. Raise `settings.REVISION` for a release.
+over, lower `large_share`. Set those values, then from the second table take the row that flags the
+fewest photos and still holds most leaks. Raise `settings.REVISION` for a release.
 """
 
 import argparse

@@ -27,7 +27,7 @@ class Tuning(NamedTuple):
     """What one just under the threshold adds to a picture's risk. Others go by their odds."""
     small_face: float = 32
     """Faces lower than this, in pixels, or under the threshold, tend to have missed neighbours."""
-    small_face_risk: float = 0.1
+    small_face_risk: float = 0.05
     """What each of them adds to a picture's risk."""
     flagged_risk: float = 0.3
     """A picture is flagged from this risk up."""

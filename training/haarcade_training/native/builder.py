@@ -40,7 +40,7 @@ class Builder:
 
     def stage(self, cascade: Cascade, plan: StagePlan, views: int) -> tuple[Stage | None, History]:
         """The stage after the cascade's last. None if too few false alarms are left for it."""
-        poses = self.miner(cascade).positives(self.objects, plan.recipe.positives)
+        poses = self.positives(cascade, plan.recipe.positives)
         task, history = self.examples(cascade, plan, poses), History([], [])
         if not _is_enough(task, LEAST_NEGATIVES if cascade.stages else 1):
             return None, history
@@ -56,7 +56,7 @@ class Builder:
 
     def refitted(self, cascade: Cascade, stage: Stage, plan: StagePlan) -> Stage:
         """The stage that follows the cascade's last, with its classifiers' leaves learned again."""
-        poses = self.miner(cascade).positives(self.objects, plan.recipe.positives)
+        poses = self.positives(cascade, plan.recipe.positives)
         task = self.examples(cascade, plan._replace(window=stage.window), poses)
         how = replace(self.recipe.refit, kept=1, rate=self.recipe.refit.rate / 2, passes=1)
         if not _is_enough(task, LEAST_NEGATIVES):
@@ -67,7 +67,7 @@ class Builder:
     def classifier(self, cascade: Cascade) -> Classifier:
         plan, count = self.plan.classes, len(self.plan.class_names)
         known = (self.objects.classes >= 0).astype(float)
-        poses = self.miner(cascade).positives(self.objects, plan.recipe.positives, known)
+        poses = self.positives(cascade, plan.recipe.positives, known)
         patches = cut_patches(self.objects.octaves, poses, plan.window, self.threads)
         targets = np.eye(count, dtype=np.float32)[self.objects.classes[rows_of(poses)]]
         task = Task(patches, np.arange(len(poses)), targets, SOFTMAX)
@@ -104,6 +104,11 @@ class Builder:
         forest = self._refit(forest, plan.window, task, self.recipe.regressor_refit)
         scale, base = forest.scale * spread, forest.base * spread + mean
         return replace(forest, scale=scale.astype(np.float32), base=base.astype(np.float32))
+
+    def positives(self, cascade: Cascade, count: int, weights: Array | None = None) -> Floats:
+        poses = self.miner(cascade).positives(self.objects, count, weights)
+        overlaps = self.objects.overlaps(poses)
+        return np.asarray(poses[overlaps >= self.plan.least_overlap * overlaps.max(initial=0)])
 
     def miner(self, cascade: Cascade) -> Miner:
         return Miner(cascade, self.recipe, self.random, self.threads)

@@ -22,6 +22,7 @@ from haarcade_training.native.settings import NativeSettings
 
 _WIDEST = 8.0
 _LARGEST_DETAIL = 80
+_TIGHT_CONTEXT = 0.1
 _VARIANCE_FLOOR, _BRIGHTNESS_FLOOR = 64, 32
 """Two and eight grey levels, in a cell's units."""
 _LEAST_TREES, _LEAST_SAMPLES = 64, 2000
@@ -46,6 +47,8 @@ class Plan(NamedTuple):
     min_size: float
     """The least height that is searched in the shrunk photos."""
     sides: tuple[float, float]
+    least_overlap: float
+    """Of a window that teaches anything about its object, as a share of the best window's."""
     front: StagePlan
     stages: list[StagePlan]
     classes: StagePlan
@@ -110,6 +113,7 @@ def make_plan(photos: Sequence[Photo], settings: NativeSettings) -> Plan:
         photo_scale,
         min_size,
         sides,
+        recipe.crop_overlap if context < _TIGHT_CONTEXT else 0,
         front,
         stages,
         planned(recipe.classes, zoom),

@@ -142,6 +142,9 @@ class Recipe:
     """The smallest that is searched for false alarms."""
     front_jitter: tuple[float, float] = (0.05, 0.11)
     """The spread of shifts and of log sizes among the front's positives."""
+    crop_overlap: float = 0.56
+    """The least for a window on a tight crop. Further off it shows mostly invented border, whose
+    edge would teach a move that no scene bears out."""
     negative_overlap: float = 0.25
     """A window that overlaps every object by less than this is background."""
     background_scales: tuple[float, float] = (0.75, 1.5)
