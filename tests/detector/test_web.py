@@ -8,9 +8,9 @@ import pytest
 from flask import Flask, Response, url_for
 
 from haarcade.errors import HaarcadeError
-from haarcade.web import new_token, serving
+from haarcade.web import serving
 
-TOKEN = new_token()
+TOKEN = "a-token-that-every-test-process-shares"
 
 
 def make_app():
