@@ -87,8 +87,18 @@ def test_the_upload_endpoint():
     client = recipe("An upload")["app"].test_client()
     with Path("data/hopper.jpg").open("rb") as photo:
         answer = client.post("/blur", data={"photo": photo})
-    before, after = Detector(min_size=60).detect(["data/hopper.jpg", answer.data])
-    assert (len(before), len(after), after.image_size) == (1, 0, before.image_size)
+    before = cv2.imread("data/hopper.jpg", cv2.IMREAD_GRAYSCALE)
+    after = cv2.imdecode(np.frombuffer(answer.data, np.uint8), cv2.IMREAD_GRAYSCALE)
+    assert after.shape == before.shape
+    # A head blurred past recognition can still be detected, so measure the detail that is left.
+    face, medals = np.s_[160:310, 195:335], np.s_[480:530, 330:460]
+    detail = [
+        cv2.Laplacian(image, cv2.CV_32F, ksize=9)[part].std()
+        for part in (face, medals)
+        for image in (before, after)
+    ]
+    assert detail[1] < 0.05 * detail[0]
+    assert detail[3] > 0.95 * detail[2]
     assert client.post("/blur", data={"photo": (io.BytesIO(b"text"), "a.jpg")}).status_code == 400
 
 
