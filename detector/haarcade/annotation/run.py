@@ -82,8 +82,9 @@ def annotate(
         raise HaarcadeError(f"no photos or videos in {', '.join(map(str, paths))}")
     with (
         open_folder(Path(output)) as folder,
-        open_pool(detector.threads, cluster) as pool,
+        # Before the pool, so that no worker is still writing there when it is removed.
         (staging := Staging(folder.state)).opened(),
+        open_pool(detector.threads, cluster) as pool,
     ):
         clear_leftovers(folder.state, but=staging)
         ledger = folder.ledger
