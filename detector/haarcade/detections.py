@@ -14,6 +14,7 @@ from haarcade.errors import UsageError
 UNNAMED = "object"
 """The class of objects that nobody has named."""
 
+FACE_POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 _ROWS_SHOWN = 50
 _BOX_PARTS = "x", "y", "width", "height"
 _NO_LABELS = np.zeros(0, str)
@@ -170,6 +171,11 @@ class Detections:
         )
         shown = f", the first {_ROWS_SHOWN} shown" if len(self) > _ROWS_SHOWN else ""
         return f"<table><caption>{len(self)} found{shown}</caption><tr>{head}</tr>{rows}</table>"
+
+
+def numbered_points(count: int) -> tuple[str, ...]:
+    """The names of landmarks that nobody has named."""
+    return tuple(f"point{number + 1}" for number in range(count))
 
 
 def scale_odds(score: Score, factor: float) -> Score:

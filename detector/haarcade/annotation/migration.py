@@ -13,10 +13,9 @@ from haarcade.annotation.settings import Search, Settings, Style
 from haarcade.annotation.sources import PREVIEW_FOLDER, Roots, split_suffix, suffix_of
 from haarcade.annotation.staging import digest_of_file
 from haarcade.annotation.tracks import number_tracks
-from haarcade.detections import UNNAMED
+from haarcade.detections import FACE_POINTS, UNNAMED, numbered_points
 from haarcade.media.formats import FORMAT_SUFFIXES
 
-_FACE_POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 _FORMAT_OF_KIND = {"detections.csv": "csv", "detections.jsonl": "jsonl", "coco.json": "coco"} | {
     kind: kind for kind in ("yolo", "voc", "xmp")
 }
@@ -80,9 +79,7 @@ def _from_version_1(ledger: Ledger, folder: Path) -> None:
         images=style is not None,
         formats=tuple(name for kind, name in _FORMAT_OF_KIND.items() if kind in kinds),
         class_names=(label,),
-        landmark_names=(
-            _FACE_POINTS if points == 5 else tuple(f"point{n + 1}" for n in range(points))
-        ),
+        landmark_names=FACE_POINTS if points == len(FACE_POINTS) else numbered_points(points),
     )
     record_run(ledger, settings, roots)
     for table in "sources", "failures", "names", "results", "old_written":

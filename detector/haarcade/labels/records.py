@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from haarcade.detections import numbered_points
+
 Points = Mapping[str, Sequence[float]]
 NO_POINTS: Points = {}
 
@@ -97,5 +99,5 @@ class Sidecar(NamedTuple):
 def named_points(points: Sequence[Sequence[float]], names: Sequence[str] = ()) -> Points:
     """Give points their names or, if those do not fit, the names point1, point2 and so on."""
     if len(set(names)) != len(points):
-        names = [f"point{number + 1}" for number in range(len(points))]
+        names = numbered_points(len(points))
     return dict(zip(names, points, strict=False))

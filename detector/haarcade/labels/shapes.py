@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from haarcade.labels.records import Box
+from haarcade.poses import ellipse_bounds
 
 Point = Sequence[float]
 Edges = tuple[float, float, float, float]
@@ -41,9 +42,7 @@ def around_rectangle(edges: Edges, degrees: float, pivot: Point) -> Edges:
 
 
 def around_ellipse(centre: Point, radii: Point, degrees: float = 0) -> Edges:
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    across = math.hypot(radii[0] * cos, radii[1] * sin)
-    down = math.hypot(radii[0] * sin, radii[1] * cos)
+    across, down = ellipse_bounds(radii[0], radii[1], math.radians(degrees))
     return centre[0] - across, centre[1] - down, 2 * across, 2 * down
 
 

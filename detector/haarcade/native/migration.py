@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.detections import UNNAMED
+from haarcade.detections import FACE_POINTS, UNNAMED, numbered_points
 from haarcade.native.model import FEATURE, NOTHING, require
 
 _CHANNELS = ["grey", "vertical", "horizontal", "rising", "falling", "edges"]
-_FACE_POINTS = ["left_eye", "right_eye", "nose", "left_mouth", "right_mouth"]
 
 
 def from_version_1(header: dict[str, Any], arrays: dict[str, Array], stem: str) -> dict[str, Any]:
@@ -21,8 +20,8 @@ def from_version_1(header: dict[str, Any], arrays: dict[str, Array], stem: str) 
     if landmarker := cascade["landmarker"]:
         stages += [landmarker["outline"], *landmarker["close_ups"]]
         count = len(landmarker["close_ups"])
-        numbered = [f"point{number + 1}" for number in range(count)]
-        landmarker["names"] = _FACE_POINTS if is_face and count == len(_FACE_POINTS) else numbered
+        are_facial = is_face and count == len(FACE_POINTS)
+        landmarker["names"] = FACE_POINTS if are_facial else numbered_points(count)
     for stage in stages:
         stage["window"] |= {"variance_floor": 64, "brightness_floor": 0}
         stage["thinning"] = None

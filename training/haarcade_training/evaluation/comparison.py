@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from haarcade.checks import check_number, check_whole, require
 from haarcade.detector import Detector
 from haarcade.engine import PresetName
-from haarcade.errors import ModelError, UsageError
+from haarcade.errors import UsageError
 from haarcade.labels.problems import DatasetError
 from haarcade.threads import thread_count
 from haarcade_training.datasets.classes import LabelChoice
@@ -100,8 +99,6 @@ def compare(
 def _named(models: Sequence[PathLike]) -> dict[str, PathLike]:
     """Name the models by their files or, if those are alike, by their paths."""
     paths = [as_path("model", model) for model in models]
-    if pipe := next(filter(Path.is_fifo, paths), None):  # Opening one waits for a writer.
-        raise ModelError(f"{pipe}: is a pipe; name a model file")
     for names in ([path.name for path in paths], list(map(str, paths))):
         if 0 < len(models) == len(set(names)):
             return dict(zip(names, models, strict=True))

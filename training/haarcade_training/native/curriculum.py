@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from haarcade.detections import numbered_points
 from haarcade.errors import HaarcadeError, UsageError
 from haarcade.native.model import Cascade, blend_size
 from haarcade_training.datasets.photo import Photo
@@ -126,7 +127,7 @@ class Curriculum:
 
     def _with_points(self, builder: Builder, cascade: Cascade) -> Cascade:
         assert self.shape
-        numbered = tuple(f"point{number + 1}" for number in range(len(self.shape.mean)))
+        numbered = numbered_points(len(self.shape.mean))
         names = next((photo.point_names for photo in self.training if photo.point_names), numbered)
         landmarker = build_landmarker(builder, cascade, names, self.shape.mirror_order)
         return replace(cascade, landmarker=landmarker)

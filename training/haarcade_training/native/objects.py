@@ -1,7 +1,6 @@
 """The labelled objects, cut out and varied, ready to be looked at from any pose."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from haarcade.native.pyramid import build_octaves
 from haarcade.threads import map_runs
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.augmentation import Augmenter, cover, turning, warp
-from haarcade_training.native.plan import Plan, labels_of
+from haarcade_training.native.plan import Plan, class_sizes, labels_of
 from haarcade_training.native.shapes import Shape
 
 _CONTEXT = 0.75
@@ -118,7 +117,7 @@ class Cutter:
         """About `count` varied copies. Objects of a rare class get more each."""
         photos = [photo for photo in photos if photo.object_count]
         count = min(count, int(_MOST_PIXELS / (2 * self.plan.sides[1]) ** 2))
-        sizes = Counter(n for p in photos for n in np.compress(~p.ignored, labels_of(p)).tolist())
+        sizes = class_sizes(photos)
         total = sum(size**0.5 for size in sizes.values())
         copies = {name: count / total / size**0.5 for name, size in sizes.items()}
         length = min(max(len(photos) // 16, 1), 256)

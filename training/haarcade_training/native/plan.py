@@ -128,13 +128,17 @@ def labels_of(photo: Photo) -> list[str]:
     return [name or UNNAMED for name in names]
 
 
-def _class_names(photos: Sequence[Photo]) -> tuple[str, ...]:
-    counts = Counter(
+def class_sizes(photos: Sequence[Photo]) -> Counter[str]:
+    return Counter(
         name
         for photo in photos
         for name, ignored in zip(labels_of(photo), photo.ignored, strict=True)
         if not ignored
     )
+
+
+def _class_names(photos: Sequence[Photo]) -> tuple[str, ...]:
+    counts = class_sizes(photos)
     if len(counts) > MAX_CLASSES:
         raise HaarcadeError(
             f"the labels have {len(counts):,} classes, and a model may have {MAX_CLASSES}; "

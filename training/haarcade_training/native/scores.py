@@ -39,9 +39,7 @@ class Judged(NamedTuple):
     false: Array
 
 
-def calibrate_scores(
-    calibrator: Calibrator, cascade: Cascade, presets: tuple[PresetName, ...] = PRESETS
-) -> tuple[Cascade, Rates]:
+def calibrate_scores(calibrator: Calibrator, cascade: Cascade) -> tuple[Cascade, Rates]:
     """The rates are those of the default preset, at any score."""
     held_out, threads = calibrator.held_out, calibrator.threads
     objects = sum(scene.object_count for sheaf in held_out for scene in sheaf.scenes)
@@ -65,7 +63,7 @@ def calibrate_scores(
     tried = {merging: judge(found, merging) for merging in calibrator.recipe.mergings}
     merging = max(tried, key=lambda each: round(quality(tried[each]), 2))
     calibrated = dict(cascade.presets)
-    for name in presets:
+    for name in PRESETS:
         judged = tried[merging] if name == "default" else judge(search(name), merging)
         candidates, hits, false = map(np.concatenate, zip(*judged, strict=True))
         blend = fit_blend(candidates[hits | false], hits[hits | false])
