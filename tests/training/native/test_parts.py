@@ -178,4 +178,4 @@ def test_the_default_threshold_has_the_best_f1_even_with_objects_unlabelled():
     random = np.random.default_rng(0)
     chances = np.r_[random.uniform(0.3, 1, 1000), random.uniform(0, 0.2, 5000)]
     hits = np.r_[random.random(1000) < 0.7, np.zeros(5000, bool)]
-    assert 0.19 < best_f1_threshold(chances, hits, ~hits, hits.sum()) < 0.35
+    assert 0.19 < best_f1_threshold(chances, hits, ~hits, hits.sum(), Recipe().f1_slack) < 0.35

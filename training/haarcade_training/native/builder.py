@@ -23,7 +23,6 @@ from haarcade_training.native.refit import HUBER, LOGISTIC, SOFTMAX, Task, refit
 
 Activity = Literal["searching for false alarms", "growing trees", "fitting the leaves"]
 LEAST_NEGATIVES = 200
-_VIEW_OVERLAP = 0.15
 
 
 @dataclass(frozen=True)
@@ -151,7 +150,8 @@ class Builder:
         yaw = np.abs(self.objects.yaw[rows_of(poses[task.rows[task.rows < len(poses)]])])
         if views == 1 or np.isnan(yaw).all():
             return [task] * views
-        shares = np.arange(views)[:, None] / views + [-_VIEW_OVERLAP, 1 / views + _VIEW_OVERLAP]
+        overlap = self.recipe.view_overlap
+        shares = np.arange(views)[:, None] / views + [-overlap, 1 / views + overlap]
         tasks, kept = [], np.ones(len(task.rows), bool)
         for low, high in np.nanquantile(yaw, shares.clip(0, 1)):
             kept[: len(yaw)] = ~((yaw < low) | (yaw > high))

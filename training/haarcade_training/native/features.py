@@ -18,8 +18,6 @@ from haarcade_training.native.recipe import Growth
 _RANGE_SAMPLES = 256
 _KINDS = np.array([(GREY, GREY + 1), (GREY + 1, FIRST_COLOUR), (FIRST_COLOUR, CHANNELS)])
 """The channels of grey, of edges and of colour. A feature keeps to one kind."""
-_ALONE, _CROSSED, _BY_BRIGHTNESS = (0.03, 0.22, 0.3), (0, 0.5, 0.3), (0.2, 0.3, 1)
-"""For each kind, the share with one rectangle, with two channels, and with that normaliser."""
 
 
 class Measured(NamedTuple):
@@ -43,7 +41,8 @@ def draw_features(
     count, shares = growth.features, (growth.grey_share, growth.colour_share)
     kinds = random.choice(3, count, p=(shares[0], 1 - sum(shares), shares[1]))
     alone, crossed, by_brightness = (
-        random.random(count) < np.take(each, kinds) for each in (_ALONE, _CROSSED, _BY_BRIGHTNESS)
+        random.random(count) < np.take(each, kinds)
+        for each in (growth.alone, growth.crossed, growth.by_brightness)
     )
     features = np.zeros(count, FEATURE)
     channels = random.integers(_KINDS[kinds, 0], _KINDS[kinds, 1], (2, count))

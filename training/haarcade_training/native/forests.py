@@ -29,7 +29,6 @@ from haarcade_training.native.recipe import Growth
 from haarcade_training.native.refit import SOFTMAX, Task
 
 _SCORE_UNIT = 1 / 1024
-_MOST_VOTE = 3
 _SOFTMAX_STEP = 4
 """The inverse of the loss's greatest curvature."""
 
@@ -72,9 +71,8 @@ class ForestGrower:
             measured = self._measure(task, drawn, parts, grown / trees)
             booster = AdaBoost(variant, **self._tree_settings(trees - grown, len(drawn)))
             booster.fit(measured.table, signs[drawn], drawn_weights)
-            group = [
-                replace(t, leaves=t.leaves.clip(-_MOST_VOTE, _MOST_VOTE)) for t in booster.trees_
-            ]
+            most = self.growth.most_vote
+            group = [replace(t, leaves=t.leaves.clip(-most, most)) for t in booster.trees_]
             # Discrete AdaBoost stops when no tree beats chance; the front needs whole groups.
             flat = Tree(np.zeros(DEPTH, int), np.zeros(DEPTH), np.zeros(LEAVES))
             group += [flat] * (booster.rounds - len(group))

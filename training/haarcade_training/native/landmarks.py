@@ -10,8 +10,6 @@ from haarcade.native.predictor import Predictor
 from haarcade_training.native.builder import Builder
 from haarcade_training.native.mining import cut_patches
 
-_CLOSE_UP_JITTER = 0.01
-
 
 def build_landmarker(
     builder: Builder, cascade: Cascade, names: tuple[str, ...], mirror_order: Array
@@ -34,7 +32,8 @@ def build_landmarker(
     places = settle(
         poses, Predictor(whole.window, outline.forests)(objects.octaves, poses, threads)
     )
-    places += builder.random.normal(0, _CLOSE_UP_JITTER, places.shape) * poses[:, None, [HEIGHT]]
+    jitter = builder.random.normal(0, builder.recipe.close_up_jitter, places.shape)
+    places += jitter * poses[:, None, [HEIGHT]]
     close_ups = []
     for number in range(len(names)):
         near = poses.copy()

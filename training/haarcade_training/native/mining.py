@@ -33,9 +33,6 @@ from haarcade_training.native.scenes import batches
 LOOSEST = PRESETS[-1]
 """Each stage learns all that the first band of this preset will show it."""
 _WAVE = 16
-_SMALLEST, _SIZE_SPAN = (0.45, 0.6), 3.2
-"""The sizes at which an object is scanned for, as shares of its own."""
-_CHOICE = 2
 _NEAR_IGNORED = 0.1
 
 
@@ -106,12 +103,14 @@ class Miner:
         parts, found, scanned = [], 0, 0
         chances = None if weights is None else weights / weights.sum()
         most_scans = count * self.recipe.scans_per_positive
-        while found < _CHOICE * count and scanned < most_scans:
-            wanted = (_CHOICE * count - found) * scanned / found if found else count / 16
+        enough = count * self.recipe.choice
+        while found < enough and scanned < most_scans:
+            wanted = (enough - found) * scanned / found if found else count / 16
             wanted = min(wanted, most_scans - scanned)
             rows = self.random.choice(len(objects.boxes), int(wanted * 1.05) + 64, p=chances)
             # Each scan has its own sizes, so the same object gives other poses each time.
-            smallest = objects.boxes[rows, 3] * self.random.uniform(*_SMALLEST, len(rows))
+            shares = self.random.uniform(*self.recipe.scanned_from, len(rows))
+            smallest = objects.boxes[rows, 3] * shares
             scan = partial(self._scan_objects, objects, rows, smallest)
             parts += map_runs(scan, len(rows), 256, self.threads)
             found, scanned = sum(map(len, parts)), scanned + len(rows)
@@ -123,8 +122,9 @@ class Miner:
     def _scan_objects(self, objects: Objects, rows: Array, smallest: Array, run: slice) -> Floats:
         # An object may be drawn twice, so each draw is an image of its own.
         octaves = objects.octaves._replace(table=objects.octaves.table[rows[run]])
+        span = self.recipe.scanned_span
         tiles = [
-            self.engine.tiles(octaves, image, Query(LOOSEST, size, size * _SIZE_SPAN, 0, 1))
+            self.engine.tiles(octaves, image, Query(LOOSEST, size, size * span, 0, 1))
             for image, size in enumerate(smallest[run].tolist())
         ]
         found = self.engine.scan(octaves, np.concatenate(tiles), LOOSEST)

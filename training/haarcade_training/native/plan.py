@@ -22,7 +22,6 @@ from haarcade_training.native.settings import NativeSettings
 
 _WIDEST = 8.0
 _LARGEST_DETAIL = 80
-_TIGHT_CONTEXT = 0.1
 _VARIANCE_FLOOR, _BRIGHTNESS_FLOOR = 64, 32
 """Two and eight grey levels, in a cell's units."""
 _LEAST_TREES, _LEAST_SAMPLES = 64, 2000
@@ -113,7 +112,7 @@ def make_plan(photos: Sequence[Photo], settings: NativeSettings) -> Plan:
         photo_scale,
         min_size,
         sides,
-        recipe.crop_overlap if context < _TIGHT_CONTEXT else 0,
+        recipe.crop_overlap if context < recipe.crop_context else 0,
         front,
         stages,
         planned(recipe.classes, zoom),

@@ -1,4 +1,4 @@
-"""Every value that tunes the native trainer. A checkpoint stores them all.
+"""The values that tune the native trainer. A checkpoint stores them all.
 
 Counts of trees and samples are for a set of `Recipe.full_set` objects at an effort of 1. A side is
 that of a square with the object's area, in pixels.
@@ -53,6 +53,12 @@ class Growth:
     grey_share: float = 0.3
     colour_share: float = 0.18
     """Of the features drawn. The rest read edges."""
+    alone: tuple[float, ...] = (0.03, 0.22, 0.3)
+    crossed: tuple[float, ...] = (0, 0.5, 0.3)
+    by_brightness: tuple[float, ...] = (0.2, 0.3, 1)
+    """The shares with one rectangle, two channels, and that normaliser: of grey, edges, colour."""
+    most_vote: float = 3
+    """Of one leaf of a classifier."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,10 @@ class Recipe:
     outline: StageRecipe = StageRecipe(32, 0.12, 384, 192, 2500)
     close_up: StageRecipe = StageRecipe(54, 0, 256, rectangles=1000, positives=250_000)
     close_up_cells: int = 12
+    close_up_jitter: float = 0.01
+    """In heights."""
+    view_overlap: float = 0.15
+    """The share of the objects by which each range of yaw reaches into its neighbours."""
 
     front_growth: Growth = Growth(8, 80_000, 2048, 768, 0.8, ((1, 1), (1, 1), (2, 2)), 0.4, 0.15)
     front_steps: tuple[float, ...] = (1 / 16, 3 / 16, 1 / 2, 1)
@@ -138,10 +148,17 @@ class Recipe:
     """The range of those copies."""
     scans_per_positive: float = 0.4
     """The most. One scan of a copy delivers a few windows on it."""
+    choice: float = 2
+    """How many windows are gathered for each positive that is kept."""
+    scanned_from: tuple[float, float] = (0.45, 0.6)
+    scanned_span: float = 3.2
+    """A copy is scanned from a share of its size in that range, up to this many times that."""
     searched_side: float = 21
     """The smallest that is searched for false alarms."""
     front_jitter: tuple[float, float] = (0.05, 0.11)
     """The spread of shifts and of log sizes among the front's positives."""
+    crop_context: float = 0.1
+    """With less room around them, as a share of their side, objects count as tight crops."""
     crop_overlap: float = 0.56
     """The least for a window on a tight crop. Further off it shows mostly invented border, whose
     edge would teach a move that no scene bears out."""
@@ -177,6 +194,10 @@ class Recipe:
     scoring: Scoring = _NO_PRIOR
     false_alarms: float = 0.25
     """In a megapixel, at the default threshold. Whole labelled scenes get their best F1 instead."""
+    f1_slack: float = 0.015
+    """That threshold is the middle of those that come this close to the best F1."""
+    hit_overlap: float = 0.45
+    """The least for a held-out candidate to count as right."""
     size_slack: tuple[float, float] | None = (1.3, 2.0)
     """How many times smaller and larger than those in whole scenes the objects searched for may be.
     None where the photos' sizes say nothing about the objects'."""

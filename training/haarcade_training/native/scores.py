@@ -22,8 +22,6 @@ from haarcade_training.native.mining import rows_by_image
 ORDINARY_PHOTO = 200_000
 """Pixels. A smaller scene is scored as if it were part of such a photo."""
 _LEAST_TO_FIT = 20
-_F1_SLACK = 0.015
-_HIT_OVERLAP = 0.45
 
 
 class Rates(NamedTuple):
@@ -41,7 +39,7 @@ class Judged(NamedTuple):
 
 def calibrate_scores(calibrator: Calibrator, cascade: Cascade) -> tuple[Cascade, Rates]:
     """The rates are those of the default preset, at any score."""
-    held_out, threads = calibrator.held_out, calibrator.threads
+    recipe, held_out, threads = calibrator.recipe, calibrator.held_out, calibrator.threads
     objects = sum(scene.object_count for sheaf in held_out for scene in sheaf.scenes)
     pixels, engine = background_pixels(held_out), NativeEngine(cascade)
 
@@ -53,14 +51,16 @@ def calibrate_scores(calibrator: Calibrator, cascade: Cascade) -> tuple[Cascade,
         return map_threads(refined, held_out, threads)
 
     def judge(found: list[Floats], merging: Merging) -> list[Judged]:
-        return [_judge(*pair, merging) for pair in zip(found, held_out, strict=True)]
+        return [
+            _judge(*pair, merging, recipe.hit_overlap) for pair in zip(found, held_out, strict=True)
+        ]
 
     def quality(judged: list[Judged]) -> float:
         candidates, hits, false = map(np.concatenate, zip(*judged, strict=True))
         return float(_f1_curve(candidates[:, SCORE], hits, false, objects)[1].max(initial=0))
 
     found = search("default")
-    tried = {merging: judge(found, merging) for merging in calibrator.recipe.mergings}
+    tried = {merging: judge(found, merging) for merging in recipe.mergings}
     merging = max(tried, key=lambda each: round(quality(tried[each]), 2))
     calibrated = dict(cascade.presets)
     for name in PRESETS:
@@ -70,9 +70,9 @@ def calibrate_scores(calibrator: Calibrator, cascade: Cascade) -> tuple[Cascade,
         parts = zip(judged, held_out, strict=True)
         chances = np.concatenate([_chances(j.candidates, s, blend, cascade) for j, s in parts])
         if cascade.size_range:
-            threshold = best_f1_threshold(chances, hits, false, objects)
+            threshold = best_f1_threshold(chances, hits, false, objects, recipe.f1_slack)
         else:  # Where false alarms are rare at any score, keep only what is likelier right.
-            allowed = calibrator.recipe.false_alarms * pixels / 1e6
+            allowed = recipe.false_alarms * pixels / 1e6
             threshold = min(max(passing(chances[false], allowed, 0) + 1e-4, 0.5), 0.999)
         calibrated[name] = calibrated[name]._replace(blend=blend, threshold=threshold)
     _, hits, false = map(np.concatenate, zip(*tried[merging], strict=True))
@@ -81,13 +81,13 @@ def calibrate_scores(calibrator: Calibrator, cascade: Cascade) -> tuple[Cascade,
     return replace(cascade, presets=calibrated, merging=merging), rates
 
 
-def _judge(found: Floats, sheaf: Sheaf, merging: Merging) -> Judged:
+def _judge(found: Floats, sheaf: Sheaf, merging: Merging, overlap: float) -> Judged:
     merged = merge_candidates(found, merging)
     hits, false = np.zeros((2, len(merged)), bool)
     for scene, rows in zip(sheaf.scenes, rows_by_image(merged, len(sheaf.scenes)), strict=True):
         if len(rows):
             boxes, scores = boxes_of(merged[rows]), merged[rows, SCORE]
-            outcomes = match(boxes, scores, scene, _HIT_OVERLAP).outcomes
+            outcomes = match(boxes, scores, scene, overlap).outcomes
             hits[rows], false[rows] = (
                 outcomes == HIT,
                 (outcomes == FALSE_ALARM) & scene.has_background,
@@ -126,11 +126,13 @@ def _f1_curve(scores: Array, hits: Array, false: Array, objects: int) -> tuple[A
     return scores[order], 2 * found / np.maximum(found + false[order].cumsum() + objects, 1)
 
 
-def best_f1_threshold(chances: Array, hits: Array, false: Array, objects: int) -> float:
+def best_f1_threshold(
+    chances: Array, hits: Array, false: Array, objects: int, slack: float
+) -> float:
     """The middle, in log-odds, of the thresholds that come close to the best F1."""
     if not hits.any():
         return 0.5
     ordered, f1 = _f1_curve(chances, hits, false, objects)
-    good = np.flatnonzero(f1 >= f1.max() - _F1_SLACK)
+    good = np.flatnonzero(f1 >= f1.max() - slack)
     ends = np.append(ordered, 0)[[good[0], good[-1] + 1]].clip(0.03, 0.97)
     return float(1 / (1 + np.exp(np.log(1 / ends - 1).mean())))
