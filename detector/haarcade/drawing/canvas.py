@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from haarcade.arrays import ChannelOrder, Pixels
-from haarcade.checks import require
+from haarcade.checks import check_flag, require
 from haarcade.detections import Detections
 from haarcade.errors import UsageError
 from haarcade.media.images import ImageInput, to_pixels
@@ -40,6 +40,14 @@ def pixels_for(image: ImageInput, found: Detections, channels: ChannelOrder) -> 
     return pixels
 
 
-def copy_for(image: ImageInput, found: Detections, channels: ChannelOrder) -> Pixels:
+def canvas_for(
+    image: ImageInput, found: Detections, channels: ChannelOrder, in_place: bool
+) -> Pixels:
+    """Pixels to draw on: a copy, unless `in_place`."""
+    check_flag("in_place", in_place)
     pixels = pixels_for(image, found, channels)
-    return pixels.copy() if pixels is image else pixels
+    if not in_place:
+        return pixels.copy() if pixels is image else pixels
+    if not (pixels is image and pixels.flags.writeable and pixels.flags.c_contiguous):
+        raise UsageError("in_place needs an array that is writable and contiguous")
+    return pixels

@@ -10,7 +10,7 @@ import numpy as np
 from haarcade.arrays import Array, ChannelOrder, Pixels
 from haarcade.checks import check_choice, check_number
 from haarcade.detections import Detections
-from haarcade.drawing.canvas import copy_for
+from haarcade.drawing.canvas import canvas_for
 from haarcade.media.images import ImageInput
 from haarcade.poses import Pose, ellipse_bounds, poses_of
 
@@ -34,7 +34,9 @@ def _blur(area: Pixels, grid: Grid) -> Array:
 
 
 def _pixelate(area: Pixels, grid: Grid) -> Array:
-    return cv2.resize(_averages(area, grid), area.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    height, width = area.shape[:2]
+    rows = cv2.resize(_averages(area, grid), (width, grid[1]), interpolation=cv2.INTER_NEAREST)
+    return np.asarray(rows.take(np.arange(height) * grid[1] // height, axis=0))
 
 
 def _mask(area: Pixels, grid: Grid) -> Array:
@@ -58,12 +60,14 @@ def redact(
     *,
     margin: float = MARGIN,
     channels: ChannelOrder = "bgr",
+    in_place: bool = False,
 ) -> Pixels:
     """Return a copy of the image with every detection hidden.
 
     A cover is the least ellipse around the box, grown on each side by `margin` times the box.
+    `in_place` changes the array itself, and spares the copy.
     """
-    pixels = copy_for(image, found, channels)
+    pixels = canvas_for(image, found, channels, in_place)
     redact_in_place(pixels, found, style, margin)
     return pixels
 

@@ -5,11 +5,12 @@ from typing import cast
 
 import cv2
 import numpy as np
+from anyascii import anyascii
 
 from haarcade.arrays import ChannelOrder, Pixels
 from haarcade.checks import require
 from haarcade.detections import Detections
-from haarcade.drawing.canvas import copy_for
+from haarcade.drawing.canvas import canvas_for
 from haarcade.media.images import ImageInput
 
 Colour = tuple[int, int, int, int]
@@ -40,17 +41,19 @@ def draw(
     *,
     captions: Sequence[str] | None = None,
     channels: ChannelOrder = "bgr",
+    in_place: bool = False,
 ) -> Pixels:
     """Return a copy of the image, in colour, with boxes and landmarks.
 
     Where there are several classes, each has a colour and boxes carry their class's name.
-    `captions` adds a short text for each box.
+    `captions` adds a short text for each box. `in_place` draws on the array itself.
     """
-    pixels = copy_for(image, found, channels)
+    pixels = canvas_for(image, found, channels, in_place)
     if captions is not None:
         listed = isinstance(captions, Sized) and not isinstance(captions, str)
         require("captions", captions, listed and len(captions) == len(found), "one for each box")
     if pixels.shape[2:] in ((), (1,)):
+        require("in_place", in_place, not in_place, "False for a grey image")
         pixels = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR))
     draw_in_place(pixels, found, captions, channels)
     return pixels
@@ -102,6 +105,7 @@ def _frame(pixels: Pixels, box: list[int], outside: int, inside: int, colour: Co
 
 def _write(pixels: Pixels, box: list[int], text: str, line: int, colour: Colour) -> None:
     font, scale = cv2.FONT_HERSHEY_SIMPLEX, 0.25 * max(line, 2)
+    text = anyascii(text)  # The font has no other letters.
     stroke = max(1, round(scale * 1.5))
     (width, height), descent = cv2.getTextSize(text, font, scale, stroke)
     left = max(min(box[0] - line, pixels.shape[1] - width - 4), 0)

@@ -87,6 +87,16 @@ def test_an_unknown_style_lists_the_known():
             call(noise(4), found(), "smudge")
 
 
+@pytest.mark.parametrize("call", [draw, redact])
+def test_in_place_changes_the_array_itself_or_refuses(call):
+    image, boxes = noise(60), found([20, 20, 20, 20])
+    assert call(image, boxes, in_place=True) is image
+    assert np.array_equal(image, call(noise(60), boxes))
+    for other in image[::-1], cv2.imencode(".png", image)[1].tobytes():
+        with pytest.raises(UsageError, match="writable and contiguous"):
+            call(other, boxes, in_place=True)
+
+
 @pytest.mark.parametrize("call", [draw, redact, crop])
 def test_the_image_stays_as_it_is(call):
     image = noise(60)

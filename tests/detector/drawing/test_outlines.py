@@ -41,6 +41,11 @@ def test_each_of_several_classes_has_its_name_and_keeps_its_colour(written):
     assert dog[55, 19].tolist() == both[55, 19].tolist() != both[55, 59].tolist()
 
 
+def test_other_scripts_are_written_in_latin_letters(written):
+    draw(noise(100), found(*BOXES), captions=["crème", "кошка"])
+    assert written == ["creme", "koshka"]
+
+
 @pytest.mark.parametrize("captions", [["one"], "ab", 5])
 def test_captions_must_match_the_boxes(captions):
     with pytest.raises(UsageError, match="captions"):
