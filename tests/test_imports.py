@@ -20,7 +20,8 @@ LAYERS = [
     "native opencv",
     "engine poses media",
     "detections boxes simd",
-    "threads files checks",
+    "threads files",
+    "checks",
     "arrays errors",
 ]
 DEPTHS = {part: depth for depth, row in enumerate(LAYERS) for part in row.split()}

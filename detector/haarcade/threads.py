@@ -10,12 +10,11 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache
 from itertools import count
-from numbers import Integral
 from queue import SimpleQueue
 from threading import Lock, Thread, local
 from typing import TypeVar
 
-from haarcade.errors import UsageError
+from haarcade.checks import check_whole
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -30,8 +29,7 @@ def thread_count(threads: int | None) -> int:
         if hasattr(os, "sched_getaffinity"):
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1
-    if not (isinstance(threads, Integral) and 1 <= threads <= MAX_THREADS):
-        raise UsageError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
+    check_whole("threads", threads, 1, MAX_THREADS)
     return int(threads)
 
 

@@ -15,7 +15,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
 from haarcade.arrays import Array, Pixels
-from haarcade.errors import HaarcadeError, ImageError, UsageError
+from haarcade.checks import check_choice
+from haarcade.errors import HaarcadeError, ImageError
 from haarcade.files import open_regular
 from haarcade.media.formats import FORMAT_SUFFIXES, read_header
 from haarcade.media.modes import flatten, is_grey
@@ -48,8 +49,7 @@ def to_pixels(
     `image` is a path, a file's bytes, a binary file, a PIL image or a uint8 array. `channels`
     is the order of an array's colours. An array that is already right is not copied.
     """
-    if channels not in ("bgr", "rgb"):
-        raise UsageError(f'channels must be "bgr" or "rgb", not {channels!r}')
+    check_choice("channels", channels, ("bgr", "rgb"))
     if isinstance(image, np.ndarray):
         return _from_array(image, colour, channels)
     if isinstance(image, Image.Image):
