@@ -71,7 +71,7 @@ def time_calls(name: str, image: Pixels) -> None:
     decoding = cv2.IMREAD_COLOR if detector.uses_colour else cv2.IMREAD_GRAYSCALE
 
     def search(pixels: Pixels = image) -> object:
-        return detector.engine.find(to_pixels(pixels, colour=detector.uses_colour), query)
+        return detector.engine.find([(to_pixels(pixels, colour=detector.uses_colour), query)])
 
     def decode_and_search() -> object:
         return search(cv2.imdecode(np.frombuffer(content, np.uint8), decoding))

@@ -65,7 +65,7 @@ def measure(cascade, photos):
     megapixels = sum(photo.size[0] * photo.size[1] for photo in photos) / 1e6
     for preset in PRESETS:
         query, start = Query(preset, 24, None, 0.01, 1), time.thread_time()
-        found = [engine.find(image, query) for image in images]
+        found = [engine.find([(image, query)])[0] for image in images]
         milliseconds = 1000 * (time.thread_time() - start) / megapixels
         evaluation = score(preset, 0.5, list(zip(photos, found, strict=True)))
         rows.append((np.mean([evaluation.recall_at(n) for n in FALSE_ALARMS]), milliseconds))

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from haarcade.native.kernels.merge import Merging
 from haarcade.native.kernels.scoring import Scoring
 from haarcade_training.datasets import read_backgrounds, read_set, split
-from haarcade_training.native.recipe import Augmentation, Recipe, StageRecipe, Tradeoff
+from haarcade_training.native.recipe import Augmentation, Growth, Recipe, StageRecipe, Tradeoff
 
 SPLIT_SEED = 0
 RECIPE = Recipe(
@@ -16,11 +15,15 @@ RECIPE = Recipe(
         StageRecipe(15, 0.35, 640, 192, 1600, 600_000, 1_500_000, 0.5, 0.38, 0.6, 500),
         StageRecipe(22, 0.38, 2304, 384, 3600, 800_000, 1_400_000, 2, 0.48, 0.65, 100),
         StageRecipe(30, 0.33, 6144, 512, 7000, 800_000, 1_100_000, 3, 0.55, 0.7, 40),
-        StageRecipe(25, 0.55, 6144, 256, 7000, 800_000, 800_000, 3, 0.58, 0.75, 22),
-        StageRecipe(36, 0.22, 8192, 256, 9000, 750_000, 500_000, 3, 0.6, None, 14),
+        StageRecipe(25, 0.55, 6144, 256, 7000, 750_000, 800_000, 3, 0.58, 0.75, 22, 0.33),
+        StageRecipe(36, 0.22, 8192, 256, 9000, 700_000, 500_000, 3, 0.6, 0.8, 14, 0.38),
+        StageRecipe(29, 0.42, 9216, 192, 9000, 700_000, 500_000, 3, 0.62, None, 10, 0.42),
     ),
+    front_growth=replace(Recipe.front_growth, samples=200_000),
+    growth=Growth(group=160, samples=120_000, features=2304, features_per_level=112),
+    regressor_growth=replace(Recipe.regressor_growth, samples=70_000),
     augmentation=Augmentation(
-        cut_off=0.04,
+        cut_off=0.1,
         tight=0.03,
         hidden=0.05,
         blurred=0.1,
@@ -28,27 +31,26 @@ RECIPE = Recipe(
         hazy=0.07,
         overexposed=0.03,
         noisy=0.08,
-        strong_tint=0.04,
-        greyed=0.06,
-        swapped=0.03,
+        strong_tint=0.1,
+        greyed=0.2,
+        swapped=0.08,
     ),
     objects=170_000,
     sides=(17, 44),
     scans_per_positive=1,
     background_scales=(0.75, 1.7),
-    mined_pixels=4e9,
+    mined_pixels=3.5e9,
     presets=(
         Tradeoff(4, (2, 2, 2), (0.25, 0.4, 0.8)),
         Tradeoff(5, (2, 2, 2), (0.55, 1.3, 2.5)),
-        Tradeoff(5, (3, 4, 4), (3, 6, 12)),
+        Tradeoff(6, (3, 4, 4), (3, 6, 12)),
     ),
     # Many of these faces are too hard to be worth the time, so the budgets rule.
     front_loss=0.3,
     stage_loss=0.1,
-    mergings=(Merging(0.5, 0.35, 0.75, 4.0),),
     scoring=Scoring(0.8, 30.0, 0.5, 3.0),
     size_slack=None,
-    patch_bytes=6e9,
+    patch_bytes=5.5e9,
     cache_bytes=1.6e9,
 )
 

@@ -51,7 +51,7 @@ def random_cascade(random):
     landmarker = Landmarker(("a", "b"), outline, (close_up, close_up), np.int32([1, 0]))
     classifier = Classifier(windows[2], random_forest(random, windows[2], 3, 2))
     rejection = np.int32([[-800, -500, 0], [-900, -700, -100]])
-    preset = Preset(np.int32([2, 3]), rejection, np.zeros((1, 2), "f4"), np.ones(6, "f4"), 0.5)
+    preset = Preset(np.int32([2, 3]), rejection, np.zeros((1, 2), "f4"), np.ones(7, "f4"), 0.5)
     return Cascade(
         *(0.8, front, (stage,), dict.fromkeys(PRESETS, preset), (48.0,), 0.5, 0.1, MERGING),
         *(Scoring(1.0, 30.0, 0.5, 3.0), ("cat", "dog"), (20.0, 90.0), classifier, landmarker),

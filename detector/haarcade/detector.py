@@ -3,21 +3,27 @@
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from os import PathLike
 from typing import Any, TypedDict, Unpack, overload
+
+import numpy as np
 
 from haarcade.arrays import ChannelOrder, Floats, Pixels
 from haarcade.checks import check_choice, check_flag, check_number
 from haarcade.detections import Detections
-from haarcade.engine import PRESETS, PresetName, Query
+from haarcade.engine import PRESETS, PresetName, Query, find_in_batches, is_small
 from haarcade.errors import ImageError, UsageError
 from haarcade.media.images import ImageInput, to_pixels
 from haarcade.models import open_engine, read_model
-from haarcade.threads import map_threads, thread_count
+from haarcade.threads import map_runs, thread_count
 from haarcade.turned import find_at_any_angle
 
 SMALLEST_SIZE, LARGEST_SIZE = 8, 1_000_000
 DEFAULT_MIN_SIZE = 24
+_RUN = 12
+"""Images of a batch that a thread takes at once."""
 
 
 class DetectOptions(TypedDict, total=False):
@@ -90,18 +96,28 @@ class Detector:
         """
         query = self._query(preset, min_size, max_size, threshold, threads)
         check_flag("rotate", rotate)
+        find = partial(find_at_any_angle if rotate else find_in_batches, self.engine)
         if not _is_batch(image):
-            return self._search(image, query, channels, rotate)
+            return find([self._search(image, query, channels)])[0]
         images = list(image)
         each = query._replace(threads=max(query.threads // max(len(images), 1), 1))
 
-        def search(index: int) -> Detections:
-            try:
-                return self._search(images[index], each, channels, rotate)
-            except ImageError as error:
-                raise ImageError(f"item {index} of the batch: {error}") from error
+        def find_run(run: slice) -> list[Detections]:
+            found, small = list[Detections](), []
+            for index in range(run.start, run.stop):
+                try:
+                    search = self._search(images[index], each, channels)
+                    # A large one goes alone: it may be refused, and is not to be kept waiting.
+                    if is_small(search[0].shape[:2]):
+                        small.append(search)
+                    else:
+                        found, small = [*found, *find(small), *find([search])], []
+                except ImageError as error:
+                    raise ImageError(f"item {index} of the batch: {error}") from error
+            return [*found, *find(small)]
 
-        return map_threads(search, range(len(images)), query.threads)
+        length = min(max(len(images) // query.threads, 1), _RUN)
+        return list(chain(*map_runs(find_run, len(images), length, query.threads)))
 
     def attention(self, image: ImageInput, *, channels: ChannelOrder = "bgr") -> Floats:
         """A map the size of the image: how deep the windows centred there got, from 0 to 1."""
@@ -128,16 +144,12 @@ class Detector:
         return Query(preset or self.preset, *sizes, threshold, threads)
 
     def _search(
-        self, image: ImageInput, query: Query, channels: ChannelOrder, rotate: bool
-    ) -> Detections:
-        pixels = to_pixels(image, colour=self.uses_colour, channels=channels)
-        return find_at_any_angle(self._find, pixels, query) if rotate else self._find(pixels, query)
-
-    def _find(self, pixels: Pixels, query: Query) -> Detections:
-        found = self.engine.find(pixels, query)
-        arrays = found.boxes, found.scores, found.landmarks, found.labels
-        size = pixels.shape[1], pixels.shape[0]
-        return Detections(*arrays, size, self.class_names, self.landmark_names)
+        self, image: ImageInput, query: Query, channels: ChannelOrder
+    ) -> tuple[Pixels, Query]:
+        if channels == "rgb" and self.uses_colour and isinstance(image, np.ndarray):
+            # The engine reads either order, which spares a copy.
+            query, channels = query._replace(is_rgb=True), "bgr"
+        return to_pixels(image, colour=self.uses_colour, channels=channels), query
 
 
 def _is_batch(image: object) -> bool:

@@ -86,7 +86,20 @@ def test_a_batch_gives_each_result_in_order(detector, photo, kind):
     assert detector.detect(kind([])) == []
 
 
+@pytest.mark.parametrize("rotate", [False, True])
+def test_images_that_share_a_search_give_what_they_give_alone(detector, samples, photo, rotate):
+    rgb = photo[..., ::-1]
+    large = cv2.resize(rgb[:250], (1200, 586))
+    images = [rgb[:300], samples / "astronaut.jpg", large, np.rot90(rgb), rgb[..., 1], rgb[:9]]
+    options = {"threshold": 0.01, "channels": "rgb", "rotate": rotate, "threads": 1}
+    alone = [detector.detect(image, **options).to_list() for image in images]
+    assert [found.to_list() for found in detector.detect(images, **options)] == alone
+    assert all(alone[:3])
+
+
 def test_a_batch_names_the_item_that_failed(detector, photo):
+    with pytest.raises(ImageError, match="item 1 of the batch: an image may have"):
+        detector.detect([photo[:30], np.zeros((1, 70_000), np.uint8), photo[:30]], threads=1)
     with pytest.raises(ImageError, match="item 1 of the batch"):
         detector.detect([photo[:30], b"not an image"])
 
@@ -112,9 +125,9 @@ def test_sizes_default_to_the_models_own(monkeypatch, own, made_with, called_wit
     class Engine:
         description = Description(("sign",), size_range=own)
 
-        def find(self, image, query):
-            queries.append((query.min_size, query.max_size))
-            return Detections.empty()
+        def find(self, searches):
+            queries.extend((query.min_size, query.max_size) for _, query in searches)
+            return [Detections.empty()]
 
     monkeypatch.setattr("haarcade.detector.open_engine", lambda content, model: Engine())
     Detector(threshold=0.5, **made_with).detect(np.zeros((9, 9), np.uint8), **called_with)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -55,11 +57,12 @@ def test_a_turned_box_needs_higher_odds_the_larger_it_is(share, kept):
         """Gives 0.95 to a box in the middle of each turn and close-up, and to none upright."""
         side = len(image) * (share if query.preset == "fast" else 0.5)
         box = [(len(image) - side) / 2] * 2 + [side] * 2
-        return Detections(np.float32([box]), np.float32([0.95]))[: int(len(image) != 300)]
+        found = Detections(np.float32([box]), np.float32([0.95]), image_size=image.shape)
+        return found[: int(len(image) != 300)]
 
-    found = find_at_any_angle(
-        find, np.zeros((300, 300), np.uint8), Query("default", 24, None, 0.5, 1)
-    )
+    engine = SimpleNamespace(find=lambda searches: [find(*each) for each in searches])
+    query = Query("default", 24, None, 0.5, 1)
+    (found,) = find_at_any_angle(engine, [(np.zeros((300, 300), np.uint8), query)])
     assert len(found) == kept
     assert (found.scores < 0.9).all()
 

@@ -1,24 +1,26 @@
 """Annotating one photo, or each page of a TIFF."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 from haarcade.annotation.candidates import sort_out
-from haarcade.annotation.findings import Annotation, Findings, by_frame, check_frames
+from haarcade.annotation.findings import Annotation, Findings, by_frame, check_frames, to_boxes
 from haarcade.annotation.previews import preview_of
 from haarcade.annotation.settings import Settings
 from haarcade.annotation.sources import suffix_of
 from haarcade.annotation.staging import Staged, finished
 from haarcade.annotation.task import Task, chosen_for_crops, paint
 from haarcade.arrays import Pixels
+from haarcade.detections import Detections
 from haarcade.detector import Detector
+from haarcade.engine import Query, is_small
 from haarcade.media.copies import Encoding, encoding_of, save_pages
 from haarcade.media.formats import FORMAT_SUFFIXES, JPEG_FORMATS, format_named
 from haarcade.media.images import decode, open_image, pages
@@ -30,6 +32,10 @@ SMALLEST_DECODED_FACE = 24
 # Threads wait rather than hold more than this between them. One photo may always go ahead.
 PIXELS_AT_ONCE = 150_000_000
 
+Result = TypeVar("Result")
+Pausing = Generator[tuple[Pixels, Query], Detections, Result]
+"""Work that may pause once, to have a small picture searched together with others."""
+
 _room = threading.Condition()
 _pixels_held = 0
 
@@ -39,15 +45,16 @@ class Page(NamedTuple):
     encoding: Encoding
 
 
-def annotate_photo(task: Task) -> list[Staged]:
+def annotate_photo(task: Task) -> Pausing[list[Staged]]:
     """Fill in the task's entry, and return its pictures."""
     entry, decoded = task.entry, None
     with ExitStack() as held:
         with open_image(entry.path) as image:
-            held.enter_context(_holding(image.width * image.height))
+            if not is_small(image.size):  # A paused photo must keep no other waiting.
+                held.enter_context(_holding(image.width * image.height))
             if task.model or entry.findings is None:
                 entry.taken = date_taken(image)
-                entry.findings, decoded = _search_pages(task, image)
+                entry.findings, decoded = yield from _search_pages(task, image)
         check_frames(entry.boxes, entry.findings)
         preview = preview_of(entry, task.settings)
         if not (task.draws or preview):
@@ -80,7 +87,7 @@ def _encoding(page: Image.Image, path: str, settings: Settings) -> Encoding:
     return encoding_of(page, Path(path), credits=style.credits, format=kind)
 
 
-def _search_pages(task: Task, image: Image.Image) -> tuple[Findings, Page | None]:
+def _search_pages(task: Task, image: Image.Image) -> Pausing[tuple[Findings, Page | None]]:
     """Also return a single page as it was decoded, if that will do for its copy."""
     search, detector = task.settings.search, task.model
     orientation, is_jpeg = stored_orientation(image), image.format in JPEG_FORMATS
@@ -102,9 +109,9 @@ def _search_pages(task: Task, image: Image.Image) -> tuple[Findings, Page | None
         allowed = search.min_size / SMALLEST_DECODED_FACE
         pixels, reduction = decode(page, colour=colour, reduction=allowed)
         neighbours = min(task.neighbours, max(PIXELS_AT_ONCE // (size[0] * size[1]), 1))
-        candidates = task.search(
-            pixels, size, number, max(task.threads // neighbours, 1), reduction
-        )
+        asked = pixels, task.query(max(task.threads // neighbours, 1), reduction)
+        seen = (yield asked) if is_small(size) and not number else task.find([asked])[0]
+        candidates = to_boxes(seen.resized(size) if reduction > 1 else seen, number)
         found, near = sort_out(candidates, size, search.threshold, search.heeds_crowds)
         boxes += found
         near_misses += near

@@ -16,7 +16,7 @@ from haarcade.errors import UsageError
 from haarcade.media.formats import FORMAT_SUFFIXES, format_named
 
 # Raise this when the same settings come to give other results, so that reruns redo them.
-REVISION = 2
+REVISION = 3
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from haarcade.annotation.candidates import lowest_score
-from haarcade.annotation.findings import Annotation, Entry, to_boxes, to_detections
+from haarcade.annotation.findings import Annotation, Entry, to_detections
 from haarcade.annotation.settings import Settings
 from haarcade.annotation.staging import Staged, Staging, finished
 from haarcade.arrays import Pixels
+from haarcade.detections import Detections
 from haarcade.detector import Detector
 from haarcade.drawing.crops import crop
 from haarcade.drawing.styles import apply_style
+from haarcade.engine import Query, find_in_batches
 from haarcade.media.copies import Encoding, save_picture, shrink
+from haarcade.media.images import to_pixels
+from haarcade.turned import find_at_any_angle
 
 
 class Task(NamedTuple):
@@ -26,23 +30,19 @@ class Task(NamedTuple):
     neighbours: int = 1
     """How many files share those threads at once."""
 
-    def search(
-        self, pixels: Pixels, size: tuple[int, int], frame: int, threads: int, reduction: int = 1
-    ) -> list[Annotation]:
-        """Return what is found and the near misses, in a picture of that full size."""
+    def query(self, threads: int, reduction: int = 1) -> Query:
+        """For what is found and the near misses, in pixels that many times smaller."""
         search = self.settings.search
+        lowest = lowest_score(search.threshold, search.heeds_crowds and not self.entry.is_video)
+        most = search.max_size and search.max_size / reduction
+        return Query(search.preset, search.min_size / reduction, most, lowest, threads)
+
+    def find(self, searches: Sequence[tuple[Pixels, Query]]) -> list[Detections]:
         assert isinstance(self.model, Detector)
-        found = self.model.detect(
-            pixels,
-            rotate=search.rotate,
-            min_size=search.min_size / reduction,
-            max_size=search.max_size and search.max_size / reduction,
-            threshold=lowest_score(
-                search.threshold, search.heeds_crowds and not self.entry.is_video
-            ),
-            threads=threads,
-        )
-        return to_boxes(found.resized(size) if reduction > 1 else found, frame)
+        find = find_at_any_angle if self.settings.search.rotate else find_in_batches
+        colour = self.model.uses_colour
+        pairs = [(to_pixels(pixels, colour=colour), query) for pixels, query in searches]
+        return find(self.model.engine, pairs)
 
     def crop(self, pixels: Pixels, box: Annotation) -> Pixels:
         style = self.settings.style

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from haarcade.annotation.findings import (
@@ -12,6 +13,7 @@ from haarcade.annotation.findings import (
     by_frame,
     by_track,
     check_frames,
+    to_boxes,
 )
 from haarcade.annotation.previews import preview_of, shown_frame
 from haarcade.annotation.settings import Settings
@@ -21,13 +23,15 @@ from haarcade.annotation.staging import Staged, finished
 from haarcade.annotation.task import Task, chosen_for_crops, paint
 from haarcade.annotation.tracks import confirm, covers, number_tracks
 from haarcade.arrays import Pixels
+from haarcade.detections import Detections
 from haarcade.detector import Detector
+from haarcade.engine import is_small
 from haarcade.media.copies import plain_encoding
 from haarcade.media.formats import FORMAT_SUFFIXES, format_named
 from haarcade.media.scrubbing import Scrubber
 from haarcade.media.video import open_video
 from haarcade.media.video_writer import VideoWriter
-from haarcade.threads import map_threads
+from haarcade.threads import map_runs
 
 # Frames are searched side by side: this many for each thread, or one each if they are large.
 FRAMES_A_THREAD, PIXELS_AT_ONCE = 8, 50_000_000
@@ -74,21 +78,23 @@ def _search(task: Task) -> Findings:
     candidates: list[Annotation] = []
     detector = task.model if isinstance(task.model, Detector) else None
 
-    def look(numbered: tuple[int, Pixels]) -> tuple[list[Annotation], Pixels]:
+    def look(pictures: list[Pixels], run: slice) -> list[tuple[Detections, Pixels]]:
         task.staging.check_running()
-        number, pixels = numbered
-        found = task.search(pixels, video.size, number, threads=1) if detector else []
-        return found, thumbnail(pixels)
+        searches = [(pixels, task.query(1)) for pixels in pictures[run]]
+        found = task.find(searches) if detector else [Detections.empty()] * len(searches)
+        return list(zip(found, map(thumbnail, pictures[run]), strict=True))
 
     with open_video(Path(task.entry.path), task.threads) as video:
         shots, room = Shots(video.size), PIXELS_AT_ONCE // (video.size[0] * video.size[1])
         at_once = max(min(FRAMES_A_THREAD * task.threads, room), task.threads)
         frames = video.frames(colour=bool(detector and detector.uses_colour))
         while group := list(islice(frames, at_once)):
-            numbered = list(enumerate((frame.pixels for frame in group), len(times)))
-            times += (round(float(frame.time), 6) for frame in group)
-            for found, small in map_threads(look, numbered, task.threads):
-                candidates += found
+            pictures = [frame.pixels for frame in group]
+            length = -(-len(group) // task.threads) if is_small(video.size) else 1
+            runs = map_runs(partial(look, pictures), len(group), length, task.threads)
+            for frame, (found, small) in zip(group, chain(*runs), strict=True):
+                candidates += to_boxes(found, len(times))
+                times.append(round(float(frame.time), 6))
                 shots.add(small)
     tracked = number_tracks(candidates, times, shots.cuts, shots.motion)
     threshold = task.settings.search.threshold

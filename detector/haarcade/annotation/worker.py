@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from haarcade.annotation.findings import Entry
-from haarcade.annotation.photos import annotate_photo
+from haarcade.annotation.photos import Pausing, annotate_photo
 from haarcade.annotation.staging import RunEndedError, Staged, digest_of_file
 from haarcade.annotation.task import Task
 from haarcade.detector import Detector
@@ -26,15 +26,39 @@ class Outcome(NamedTuple):
 
 
 def work(tasks: Sequence[Task]) -> list[Outcome]:
-    return [attempt(task) for task in tasks]
+    """The tasks share their settings."""
+    tasks = list(map(_with_detector, tasks))
+    attempts, outcomes, paused = list(map(_attempt, tasks)), {}, {}
+
+    def resume(number: int, found: Any) -> None:
+        try:
+            paused[number] = attempts[number].send(found)
+        except StopIteration as end:
+            outcomes[number] = end.value
+
+    for number in range(len(tasks)):
+        resume(number, None)
+    results = tasks[min(paused)].find(list(paused.values())) if paused else []
+    for number, found in zip(list(paused), results, strict=True):
+        resume(number, found)
+    return [outcomes[number] for number in range(len(tasks))]
 
 
 def attempt(task: Task) -> Outcome:
-    search, entry, model = task.settings.search, replace(task.entry), task.model
+    return work([task])[0]
+
+
+def _with_detector(task: Task) -> Task:
+    if not isinstance(task.model, str):
+        return task
+    search = task.settings.search
+    with _loading:
+        return task._replace(model=_detector(task.model, search.fingerprint, search.preset))
+
+
+def _attempt(task: Task) -> Pausing[Outcome]:
+    entry, model = replace(task.entry), task.model
     task.staging.check_running()
-    if isinstance(model, str):
-        with _loading:
-            model = _detector(model, search.fingerprint, search.preset)
     try:
         if model or entry.findings is None:
             entry.digest = _digest(entry.path)
@@ -43,8 +67,8 @@ def attempt(task: Task) -> Outcome:
         if entry.is_video:
             from haarcade.annotation.videos import annotate_video  # PyAV is slow to import.
 
-            return Outcome(entry, annotate_video(task._replace(entry=entry, model=model)))
-        return Outcome(entry, annotate_photo(task._replace(entry=entry, model=model)))
+            return Outcome(entry, annotate_video(task._replace(entry=entry)))
+        return Outcome(entry, (yield from annotate_photo(task._replace(entry=entry))))
     except Exception as error:  # Whatever a codec raises, the other files go on.
         return failed(task, error)
 

@@ -1,5 +1,8 @@
 """One image's way through a cascade: scan, refine, merge, score, classify, place the points."""
 
+from collections.abc import Sequence
+from itertools import pairwise, starmap
+
 import cv2
 import numpy as np
 
@@ -9,14 +12,14 @@ from haarcade.engine import SIZE_TOLERANCE, Description, Query
 from haarcade.native.kernels.merge import merge_candidates
 from haarcade.native.kernels.octaves import Octaves
 from haarcade.native.kernels.scan import EVERY_WINDOW, PEAKS, scan_tiles
-from haarcade.native.kernels.scoring import score_candidates
+from haarcade.native.kernels.scoring import LIMITS, rank_candidates, score_candidates
 from haarcade.native.kernels.stage import Gate, pass_gate
-from haarcade.native.kernels.window import HEIGHT, SCORE, X, Y
+from haarcade.native.kernels.window import SCORE, X, Y
 from haarcade.native.landmarks import PointFinder
 from haarcade.native.layout import lay_out_front
 from haarcade.native.model import Cascade, first_score_column
 from haarcade.native.predictor import Predictor
-from haarcade.native.pyramid import Levels, build_octaves, cut_tiles
+from haarcade.native.pyramid import Levels, build_octaves, cut_tiles, join_tiles
 from haarcade.threads import map_threads
 
 _MOST_WINDOWS_A_JOB = 1_000_000
@@ -48,6 +51,7 @@ class NativeEngine:
                     bands,
                     thresholds.copy(),
                     cascade.least_turn,
+                    bool(cascade.stages[number].window.object_width),
                 )
                 for number, thresholds in enumerate(preset.stage_thresholds)
             ]
@@ -58,29 +62,36 @@ class NativeEngine:
     def default_threshold(self, preset: str) -> float:
         return self.cascade.presets[preset].threshold
 
-    def find(self, image: Pixels, query: Query) -> Detections:
-        cascade, threads = self.cascade, query.threads
-        octaves = build_octaves([image])
-        found = self.scan(octaves, self.tiles(octaves, 0, query), query.preset, PEAKS, threads)
-        found = self.refine(octaves, found, query.preset, threads)
-        found = merge_candidates(found, cascade.merging)
-        blend = cascade.presets[query.preset].blend
-        area = float(query.area or image.shape[0] * image.shape[1])
-        scores = score_candidates(found, blend, cascade.scoring, area)
-        heights = found[:, HEIGHT]
-        scores[heights < query.min_size / SIZE_TOLERANCE] = -1
-        if query.max_size is not None:
-            scores[heights > query.max_size * SIZE_TOLERANCE] = -1
+    def find(self, searches: Sequence[tuple[Pixels, Query]]) -> list[Detections]:
+        images, queries = zip(*searches, strict=True)
+        cascade, preset, threads = self.cascade, queries[0].preset, queries[0].threads
+        octaves = build_octaves(images, [query.is_rgb for query in queries])
+        tiles = [self.tiles(octaves, *each) for each in enumerate(queries)]
+        found = self.scan(octaves, join_tiles(tiles), preset, PEAKS, threads)
+        found = merge_candidates(self.refine(octaves, found, preset, threads), cascade.merging)
+        limits = np.array([_limits(*search) for search in searches], LIMITS)
+        scores = score_candidates(found, cascade.presets[preset].blend, cascade.scoring, limits)
+        rows, ends = rank_candidates(found, scores, limits)
         classes = np.zeros(len(found), int)
         if self._logits:
-            rows = np.flatnonzero(scores >= query.threshold)
             classes[rows], chances = self.classify(octaves, found[rows], threads)
             scores[rows] *= chances
-        order = (-scores).argsort(kind="stable")[: np.count_nonzero(scores >= query.threshold)]
-        found = found.take(order, axis=0)
+            rows, ends = rank_candidates(found, scores, limits)
+        found, scores = found.take(rows, axis=0), scores.take(rows)
         points = self._find_points(octaves, found, threads) if self._find_points else None
-        labels = self._class_names.take(classes.take(order))
-        return Detections(boxes_of(found), scores.take(order), points, labels)
+        boxes, labels = boxes_of(found), self._class_names.take(classes.take(rows))
+        return [
+            Detections(
+                boxes[own],
+                scores[own],
+                None if points is None else points[own],
+                labels[own],
+                (image.shape[1], len(image)),
+                cascade.class_names,
+                self.description.landmark_names,
+            )
+            for image, own in zip(images, starmap(slice, pairwise(ends.tolist())), strict=True)
+        ]
 
     def tiles(self, octaves: Octaves, image: int, query: Query) -> Array:
         return cut_tiles(octaves, image, self._levels[query.preset], query.min_size, query.max_size)
@@ -115,8 +126,7 @@ class NativeEngine:
 
     def classify(self, octaves: Octaves, poses: Floats, threads: int = 1) -> tuple[Array, Floats]:
         """Each object's likeliest class, and the chance of it."""
-        if not self._logits:
-            return np.zeros(len(poses), int), np.ones(len(poses), np.float32)
+        assert self._logits
         logits = self._logits(octaves, poses, threads)
         return logits.argmax(axis=1), 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(axis=1)
 
@@ -133,6 +143,11 @@ class NativeEngine:
         columns = (windows[:, X] * heat.shape[1] / width).astype(int).clip(0, heat.shape[1] - 1)
         np.maximum.at(heat.ravel(), rows * heat.shape[1] + columns, windows[:, SCORE])
         return np.asarray(cv2.resize(heat, (width, height)), np.float32).clip(0, 1)
+
+
+def _limits(image: Pixels, query: Query) -> tuple[float, float, float, float]:
+    least, most = query.min_size / SIZE_TOLERANCE, (query.max_size or np.inf) * SIZE_TOLERANCE
+    return query.area or image.shape[0] * image.shape[1], least, most, query.threshold
 
 
 def _share_out(tiles: Array, threads: int) -> list[Array]:

@@ -31,6 +31,7 @@ def from_version_1(header: dict[str, Any], arrays: dict[str, Array], stem: str) 
         arrays[name] = np.array([preset["levels_per_octave"]], np.int32)
         arrays[preset["rejection"]] = arrays[preset["rejection"]][None]
         arrays[preset["gates"]] = arrays[preset["gates"]][:, None]
+        arrays[preset["blend"]] = np.insert(arrays[preset["blend"]], -1, 0)  # For rivalry.
         preset |= {"levels_per_octave": name, "stage_thresholds": preset["gates"]}
     cascade |= {
         "band_heights": [],

@@ -61,7 +61,8 @@ def _require_window(window: Window) -> None:
         min(*inner, window.variance_floor) > 0
         and max(window.columns, window.rows) <= MAX_CELLS
         and inner[0] * inner[1] <= 2048
-        and 4 <= window.object_height <= 8 * MAX_CELLS,
+        and 4 <= window.object_height <= 8 * MAX_CELLS
+        and window.object_width <= 8 * MAX_CELLS,
         problem,
     )
 
@@ -280,4 +281,4 @@ def first_score_column(earlier: tuple[Stage, ...]) -> int:
 
 
 def blend_size(stages: tuple[Stage, ...]) -> int:
-    return first_score_column(stages) - STAGE_SCORES + 3
+    return first_score_column(stages) - STAGE_SCORES + 4

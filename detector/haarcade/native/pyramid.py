@@ -1,6 +1,7 @@
 """An image at every size that is searched, and the tiles into which those levels are cut."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,8 @@ class Levels(NamedTuple):
     """For each band."""
 
 
-def build_octaves(images: Sequence[Pixels]) -> Octaves:
-    """The images are grey or BGR."""
+def build_octaves(images: Sequence[Pixels], are_rgb: Sequence[bool] = ()) -> Octaves:
+    """The images are grey, or BGR unless `are_rgb` says otherwise."""
     area = length = widest = 0
     for image in images:
         height, width = image.shape[:2]
@@ -51,8 +52,9 @@ def build_octaves(images: Sequence[Pixels]) -> Octaves:
             raise ImageError(f"an image may have {MAX_PIXELS:,} pixels, and {MAX_SIDE:,} on a side")
     pixels = np.empty(length + widest, np.uint8)
     table, start = np.zeros((len(images), MAX_OCTAVES + 1), OCTAVE), 0
-    for image, octaves in zip(images, table, strict=True):
-        start = fill_octaves(image.ravel(), image.shape[1], len(image), pixels, start, octaves)
+    for image, octaves, is_rgb in zip(images, table, are_rgb or repeat(False), strict=False):
+        size = image.shape[1], len(image)
+        start = fill_octaves(image.ravel(), size, is_rgb, pixels, start, octaves)
     return Octaves(pixels, table)
 
 
@@ -64,6 +66,11 @@ def cut_tiles(
     if tiles is None:
         raise ImageError("the image is too large for so small a min_size; raise min_size")
     return tiles
+
+
+def join_tiles(parts: Sequence[Array]) -> Array:
+    """As bytes, because NumPy is slow to compare the types of records."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(TILE)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """An XML cascade behind `Detector`'s interface: presets, heights and scores."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import cv2
@@ -26,18 +27,22 @@ class OpenCVEngine:
     def default_threshold(self, preset: PresetName) -> float:
         return self.scanner.threshold
 
-    def find(self, image: Pixels, query: Query) -> Detections:
-        preset, min_size, max_size, threshold, threads, _ = query
+    def find(self, searches: Sequence[tuple[Pixels, Query]]) -> list[Detections]:
+        return [self._find(*search) for search in searches]
+
+    def _find(self, image: Pixels, query: Query) -> Detections:
+        preset, min_size, max_size, threshold, threads, *_ = query
         windows = self.scanner.scan(image, self._levels(image, preset, min_size, max_size), threads)
         found = cluster(windows.boxes, windows.sums, 0, DEFAULT_EPS).clip(*image.shape[::-1])
         scores = (found.counts / (found.counts + EVEN_COUNT)).astype(np.float32)
         order = np.lexsort((-found.weights, -scores))
         order = order[scores[order] >= threshold]
-        return Detections(found.boxes[order].astype(np.float32), scores[order])
+        boxes, size = found.boxes[order].astype(np.float32), (image.shape[1], len(image))
+        return Detections(boxes, scores[order], image_size=size, class_names=(UNNAMED,))
 
     def attention(self, image: Pixels, query: Query) -> Floats:
         """For each pixel, the largest share of the stages that a window centred there passed."""
-        preset, min_size, _, _, threads, _ = query
+        preset, min_size, _, _, threads, *_ = query
         levels = self._levels(image, preset, min_size, None)
         heat = np.zeros(image.shape, np.float32)
         maps = self.scanner.depths(image, levels, threads)

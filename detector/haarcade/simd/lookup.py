@@ -32,21 +32,21 @@ def _with_avx512(builder: Any, table: Any, indices: Any) -> Any:
 
 
 def _with_avx2(builder: Any, table: Any, indices: Any) -> Any:
-    """A byte shuffle reaches eight entries, so four are made and one is chosen."""
-    halves = []
-    for start in 0, 16:
-        wanted = _pick(builder, indices, indices, list(range(start, start + 16)))
-        low = builder.mul(builder.and_(wanted, _WORDS([7] * 16)), _WORDS([0x0202] * 16))
-        places = builder.bitcast(builder.add(low, _WORDS([0x0100] * 16)), _BYTES)
-        result = None
-        for first in range(0, 32, 8):
-            eight = _pick(builder, table, table, list(range(first, first + 8)) * 2)
-            found = _call(builder, "llvm.x86.avx2.pshuf.b", builder.bitcast(eight, _BYTES), places)
-            found = builder.bitcast(found, _WORDS)
-            reached = builder.icmp_signed(">=", wanted, _WORDS([first] * 16))
-            result = found if result is None else builder.select(reached, found, result)
-        halves.append(result)
-    return _pick(builder, halves[0], halves[1], list(range(32)))
+    """A byte shuffle reaches eight entries, so several are made and one is chosen."""
+    if indices.type.count == 32:
+        halves = (_pick(builder, indices, indices, list(range(at, at + 16))) for at in (0, 16))
+        one, two = (_with_avx2(builder, table, half) for half in halves)
+        return _pick(builder, one, two, list(range(32)))
+    low = builder.mul(builder.and_(indices, _WORDS([7] * 16)), _WORDS([0x0202] * 16))
+    places = builder.bitcast(builder.add(low, _WORDS([0x0100] * 16)), _BYTES)
+    result = None
+    for first in range(0, table.type.count, 8):
+        eight = _pick(builder, table, table, list(range(first, first + 8)) * 2)
+        found = _call(builder, "llvm.x86.avx2.pshuf.b", builder.bitcast(eight, _BYTES), places)
+        found = builder.bitcast(found, _WORDS)
+        reached = builder.icmp_signed(">=", indices, _WORDS([first] * 16))
+        result = found if result is None else builder.select(reached, found, result)
+    return result
 
 
 def _with_neon(builder: Any, table: Any, indices: Any) -> Any:
@@ -88,12 +88,18 @@ def _plainly(builder: Any, table: Any, indices: Any) -> Any:
     return result
 
 
+_ON_X86 = {(512, 32, 32): _with_avx512} | dict.fromkeys(
+    [(256, 32, 32), (256, 32, 16), (256, 16, 16)], _with_avx2
+)
+"""By the registers' bits, and the counts of int16 entries and indices."""
+
+
 def _lookup(typing_context: Any, table: Any, indices: Any) -> Any:
     emit = _plainly
     if _suits_neon(table, indices):
         emit = _with_neon
-    elif table == indices == type(table)(types.int16, 32):
-        emit = {512: _with_avx512, 256: _with_avx2}.get(vector_bits(), _plainly)
+    elif table.dtype == indices.dtype == types.int16:
+        emit = _ON_X86.get((vector_bits(), table.count, indices.count), _plainly)
     result = type(table)(table.dtype, indices.count)
     return result(table, indices), lambda _, builder, __, values: emit(builder, *values)
 

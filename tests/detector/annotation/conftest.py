@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from haarcade import Detections, Detector
+from haarcade.annotation.task import Task
 from haarcade.detections import scale_odds
 from haarcade.media.images import read_image
 
@@ -51,14 +52,14 @@ def scripted(monkeypatch):
     """Have every search find rows of x, y, width, height and a multiple of the usual odds."""
 
     def script(*rows):
-        def detect(self, image, threshold, **options):
+        def find(task, searches):
             table = np.float32(rows).reshape(-1, 5)
-            usual = self.engine.default_threshold(self.preset)
+            usual = task.model.engine.default_threshold(task.model.preset)
             scores = np.float32([scale_odds(usual, odds) for odds in table[:, 4].tolist()])
             found = Detections(table[:, :4], scores, labels=np.full(len(rows), "face"))
-            return found[scores >= threshold]
+            return [found[scores >= query.threshold] for _, query in searches]
 
-        monkeypatch.setattr(Detector, "detect", detect)
+        monkeypatch.setattr(Task, "find", find)
 
     return script
 

@@ -9,6 +9,7 @@ from PIL import ExifTags, Image
 
 from haarcade import Detections, Detector, annotate
 from haarcade.annotation.corrections import AnnotatedFolder
+from haarcade.annotation.task import Task
 from haarcade.annotation.tuning import TUNING
 from haarcade.detections import scale_odds
 from haarcade.engine import Description
@@ -65,13 +66,13 @@ def test_a_reduced_decode_reports_full_size_boxes(
     tmp_path, portrait, face, read_boxes, monkeypatch
 ):
     portrait.resize((1023, 767)).save(tmp_path / "a.jpg", quality=90)
-    shapes, detect = [], Detector.detect
+    shapes, find = [], Task.find
 
-    def spy(self, image, **options):
-        shapes.append(image.shape[:2])
-        return detect(self, image, **options)
+    def spy(task, searches):
+        shapes.append(searches[0][0].shape[:2])
+        return find(task, searches)
 
-    monkeypatch.setattr(Detector, "detect", spy)
+    monkeypatch.setattr(Task, "find", spy)
     annotate(tmp_path / "a.jpg", tmp_path / "labels", min_size=100, images=False)
     annotate(tmp_path / "a.jpg", tmp_path / "copies", min_size=100)
     assert shapes[0] == (192, 256)

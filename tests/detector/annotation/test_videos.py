@@ -11,6 +11,7 @@ from clips import make_clip, packets
 from haarcade import Detector, annotate
 from haarcade.annotation.corrections import AnnotatedFolder
 from haarcade.annotation.findings import Annotation
+from haarcade.annotation.task import Task
 from haarcade.media.video import open_video
 
 pytestmark = pytest.mark.slow
@@ -149,13 +150,13 @@ def test_a_videos_own_table_changes_nothing_and_a_deleted_track_goes(
 def test_videos_share_one_pool(tmp_path, out, picture, monkeypatch):
     for number in range(4):
         make_clip(tmp_path / f"{number}.mp4", [picture] * 8)
-    counts, detect = set(), Detector.detect
+    counts, find = set(), Task.find
 
-    def spy(self, image, **options):
+    def spy(task, searches):
         counts.add(threading.active_count())
-        return detect(self, image, **options)
+        return find(task, searches)
 
-    monkeypatch.setattr(Detector, "detect", spy)
+    monkeypatch.setattr(Task, "find", spy)
     before = threading.active_count()
     annotate(list(tmp_path.glob("*.mp4")), out, images=False, threads=4)
     assert max(counts) <= before + 4

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from haarcade.native.kernels.merge import Merging, merge_candidates
-from haarcade.native.kernels.scoring import Scoring, score_candidates
+from haarcade.native.kernels.merge import ALIKE_ONLY, Merging, merge_candidates
+from haarcade.native.kernels.scoring import LIMITS, Scoring, score_candidates
 from haarcade.native.kernels.stage import Gate, pass_gate, predict, settle
-from haarcade.native.kernels.window import MEAN_SCORE, SCORE, STAGE_SCORES, SUPPORT
+from haarcade.native.kernels.window import MEAN_SCORE, RIVALRY, SCORE, STAGE_SCORES, SUPPORT
 from haarcade.native.layout import lay_out_forests
 from haarcade.native.pyramid import build_octaves
 from haarcade_training.native.mining import cut_patches
@@ -29,17 +29,21 @@ def random_poses(random, count, window, largest_step=1.6):
     return poses
 
 
+@pytest.mark.parametrize("stretched", [False, True])
 @pytest.mark.parametrize("seed", range(4))
-def test_patches_are_samples_of_the_right_octave(seed):
+def test_patches_are_samples_of_the_right_octave(seed, stretched):
     random = np.random.default_rng(seed)
     window, image = random_window(random), colourful(random, 81, 97)
+    window = window._replace(object_width=window.object_height * stretched)
     poses = random_poses(random, 40, window, 3.3)
+    poses[:, 2] *= random.uniform(0.4, 1, 40)
     down, across = np.indices((2 * window.rows + 2, 2 * window.columns + 2))
     grid = (across - window.columns - 0.5, down - window.rows - 0.5)
     for pose, patch in zip(poses, cut_patches(build_octaves([image]), poses, window), strict=True):
-        x, y, _, height, angle, mirror, _ = pose
+        x, y, width, height, angle, mirror, _ = pose
         step = height / window.object_height
-        places = x + 1j * y + step * np.exp(1j * angle) * (mirror * grid[0] + 1j * grid[1])
+        stretch = mirror * (width / height if stretched else 1)
+        places = x + 1j * y + step * np.exp(1j * angle) * (stretch * grid[0] + 1j * grid[1])
         grey, colour = octave_planes(image, int(step >= 1.7))
         places /= 2 if step >= 1.7 else 1
         pixels, cells = unpack(patch, window)
@@ -105,13 +109,24 @@ def test_a_gate_takes_the_best_view_and_the_threshold_of_the_band():
     candidates[:, 3], candidates[:, 5], candidates[:, SCORE] = (20, 20, 60), 1, 2
     results = np.zeros((3, 8), np.float32)
     results[:, :2], results[:, 6:] = [(0, 3), (1, 0), (1, 0)], [(0.05, 1), (0, 1), (0.3, -1)]
-    gate = Gate(2, STAGE_SCORES + 1, np.float32(0.5), np.array([48.0]), np.float32([3, 1]), 0.1)
+    bands, thresholds = np.array([48.0]), np.float32([3, 1])
+    gate = Gate(2, STAGE_SCORES + 1, np.float32(0.5), bands, thresholds, 0.1, False)
     passed = pass_gate(candidates, results, gate)
     expected = [(20, 0, 1, 4, 0, 3), (60, 0.3, -1, 2, 1, 0)]
     np.testing.assert_allclose(passed[:, [3, 4, 5, SCORE, -2, -1]], expected)
 
 
-@pytest.mark.parametrize("merging", [MERGING, Merging(0.4, 0.4, 1.0, 2.0)])
+def test_a_stretched_stage_moves_in_shares_of_the_box():
+    candidate = np.zeros((1, STAGE_SCORES + 2), np.float32)
+    candidate[0, :6] = 100, 100, 20, 60, 0, 1
+    results = np.float32([[0, 0.5, 0.5, np.log(2), 0, 0, 1]])
+    gate = Gate(1, STAGE_SCORES + 1, np.float32(0), np.zeros(0), np.float32([-1]), 0.1, True)
+    assert pass_gate(candidate, results, gate)[0, :4] == pytest.approx([110, 130, 40, 60])
+
+
+@pytest.mark.parametrize(
+    "merging", [MERGING, Merging(0.5, 0.5, 1.0, 4.0), Merging(0.4, 0.4, 2.0, 2.0)]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_merging_matches_the_reference(seed, merging):
     random = np.random.default_rng(seed)
@@ -125,22 +140,29 @@ def test_merging_matches_the_reference(seed, merging):
     areas = found[:, 2] * found[:, 3]
     overlaps = shared / (areas[:, None] + areas - shared)
     nested = shared > (merging.nested + 1e-5) * np.minimum.outer(areas, areas)
-    free, expected = np.ones(300, bool), []
+    rivalries = ((overlaps + shared / np.minimum.outer(areas, areas)) / 2) ** 2
+    free, expected, leaders = np.ones(300, bool), [], []
     for row in np.argsort(-found[:, SCORE]):
         if free[row]:
             members = found[free & (overlaps[row] > merging.supporting)]
             weights = np.exp(members[:, SCORE] / merging.softness)
             mean = np.average(members[:, [0, 1, 2, 3, SCORE]], axis=0, weights=weights)
             expected.append([*mean, members[:, SUPPORT].sum(), row])
+            expected[-1].append(rivalries[row, leaders].max(initial=0))
+            leaders.append(row)
             free &= (overlaps[row] <= merging.suppressing) & ~nested[row]
-    merged = merge_candidates(found, merging)[:, [0, 1, 2, 3, MEAN_SCORE, SUPPORT, STAGE_SCORES]]
-    np.testing.assert_allclose(merged, expected, atol=1e-3)
+    columns = [0, 1, 2, 3, MEAN_SCORE, SUPPORT, STAGE_SCORES]
+    columns += [RIVALRY] * (merging.nested < ALIKE_ONLY)
+    merged = merge_candidates(found, merging)[:, columns]
+    np.testing.assert_allclose(merged, np.array(expected)[:, : len(columns)], atol=1e-3)
 
 
-def chances(log_odds, heights, area):
+def chances(log_odds, heights, area, images=0):
     found = np.ones((len(log_odds), STAGE_SCORES + 1), np.float32)
     found[:, 2], found[:, 3], found[:, STAGE_SCORES] = heights, heights, log_odds
-    return score_candidates(found, np.float32([1, 0, 0, 0]), Scoring(1.0, 30.0, 0.5, 3.0), area)
+    found[:, 6], limits = images, np.array([(area, 0, 0, 0)] * 2, LIMITS)
+    blend = np.float32([1, 0, 0, 0, 0])
+    return score_candidates(found, blend, Scoring(1.0, 30.0, 0.5, 3.0), limits)
 
 
 def test_sure_hits_still_rank():
@@ -153,3 +175,4 @@ def test_a_small_candidate_in_a_large_picture_needs_more_evidence_or_company():
     among_equals = chances([3] + [20] * 30, 30, 1e7)[0]
     among_giants = chances([3] + [20] * 30, [30] + [300] * 30, 1e7)[0]
     assert usual > 0.9 and alone < 0.05 < among_equals < usual and among_giants == alone
+    assert chances([3] + [20] * 30, 30, 1e7, [0] + [1] * 30)[0] == alone

@@ -35,19 +35,19 @@ def test_the_default_threshold_is_opencvs_default_of_three_neighbours(samples):
 
 
 def test_scores_are_sorted_and_thresholded(search, grey):
-    every = search.find(grey, Query("default", 18, None, 0, 1))
+    every = search.find([(grey, Query("default", 18, None, 0, 1))])[0]
     assert every.boxes.dtype == every.scores.dtype == np.float32
     assert (np.diff(every.scores) <= 0).all()
-    kept = search.find(grey, Query("default", 18, None, 0.5, 2))
+    kept = search.find([(grey, Query("default", 18, None, 0.5, 2))])[0]
     assert 0 < len(kept) < len(every)
     np.testing.assert_equal(kept.boxes, every.boxes[every.scores >= 0.5])
 
 
 def test_sizes_are_heights_and_are_kept_to(search, grey):
-    heights = search.find(grey, Query("thorough", 30, 40, 0, 1)).boxes[:, 3]
+    heights = search.find([(grey, Query("thorough", 30, 40, 0, 1))])[0].boxes[:, 3]
     assert 29 <= heights.min() <= heights.max() <= 40
-    assert search.find(grey, Query("fast", 151, None, 0, 1)).boxes.shape == (0, 4)
-    assert len(search.find(grey[:1, :1], Query("fast", 8, None, 0, 1))) == 0
+    assert search.find([(grey, Query("fast", 151, None, 0, 1))])[0].boxes.shape == (0, 4)
+    assert len(search.find([(grey[:1, :1], Query("fast", 8, None, 0, 1))])[0]) == 0
 
 
 @needs_stock
@@ -55,7 +55,7 @@ def test_attention_is_fullest_on_the_face(samples):
     grey = cv2.imread(str(samples / "astronaut.jpg"), cv2.IMREAD_GRAYSCALE)
     search = OpenCVEngine(STOCK.read_bytes(), STOCK.name)
     heat = search.attention(grey, Query("default", 24, None, 0, 2))
-    x, y, width, height = search.find(grey, Query("default", 24, None, 0.5, 1)).boxes[0]
+    x, y, width, height = search.find([(grey, Query("default", 24, None, 0.5, 1))])[0].boxes[0]
     assert (heat.shape, heat.dtype, heat.min()) == (grey.shape, np.float32, 0)
     assert heat[int(y + height / 2), int(x + width / 2)] == 1
     assert heat.mean() < 0.4

@@ -8,6 +8,7 @@ from PIL import Image
 
 from haarcade import Detections, Detector, web
 from haarcade.annotation.corrections import AnnotatedFolder
+from haarcade.annotation.task import Task
 from haarcade.review.correcting import Correcting
 from haarcade.review.intake import take_in
 from haarcade.review.label_folder import LabelFolder
@@ -48,7 +49,11 @@ def finding(monkeypatch):
             found = Detections(table[:, :4], table[:, 4], labels=["face"] * len(table))
             return found[table[:, 4] >= threshold]
 
+        def find(task, searches):
+            return [detect(task.model, image, query.threshold) for image, query in searches]
+
         monkeypatch.setattr(Detector, "detect", detect)
+        monkeypatch.setattr(Task, "find", find)
         monkeypatch.setattr(type(Detector().engine), "default_threshold", lambda *_: 0.5)
 
     return script

@@ -22,7 +22,10 @@ class SquareEngine:
 
     score = SURE
 
-    def find(self, image, query):
+    def find(self, searches):
+        return [self.find_one(*search) for search in searches]
+
+    def find_one(self, image, query):
         boxes, labels = [], []
         for channel, label in ((BLUE, "blue"), (RED, "red")) if image.ndim == 3 else ():
             mask = (image[..., channel] > 200).view(np.uint8)

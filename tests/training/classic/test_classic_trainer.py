@@ -68,9 +68,8 @@ def test_fifty_objects_give_a_model_that_finds_unseen_ones():
     search = OpenCVEngine(last.model, "model")
     hits = false_alarms = 0
     for photo in map(scene, range(100, 140)):
-        found = search.find(
-            photo.load(), Query("default", 24, None, search.default_threshold("default"), 1)
-        ).boxes
+        query = Query("default", 24, None, search.default_threshold("default"), 1)
+        found = search.find([(photo.load(), query)])[0].boxes
         is_hit = iou(found, photo.boxes)[:, 0] > 0.5
         hits, false_alarms = hits + is_hit.any(), false_alarms + (~is_hit).sum()
     assert hits >= 36

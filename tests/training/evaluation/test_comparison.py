@@ -22,7 +22,10 @@ class SquareFinder:
     def default_threshold(self, preset):
         return 0.5
 
-    def find(self, image, query):
+    def find(self, searches):
+        return [self.find_one(*search) for search in searches]
+
+    def find_one(self, image, query):
         self.queries.append(query)
         boxes, labels = [], []
         for channel, name in RED, BLUE:
@@ -30,7 +33,8 @@ class SquareFinder:
                 boxes.append([*points.min(axis=0), *np.ptp(points, axis=0) + 1])
                 labels.append(name)
         scores = np.full(len(boxes), 0.9, np.float32)
-        return Detections(np.float32(boxes).reshape(-1, 4), scores, labels=np.array(labels, str))
+        rows = np.float32(boxes).reshape(-1, 4), scores, None, np.array(labels, str)
+        return Detections(*rows, image.shape[1::-1], self.description.class_names)
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def test_objects_without_points_still_teach_the_box():
     photos = [widened(photo) if row % 2 else photo for row, photo in enumerate(PHOTOS)]
     stages = islice(NativeTrainer(effort=0.1).grow(photos[:100], photos[100:120], None, 2, id), 4)
     engine = NativeEngine(load_cascade(list(stages)[-1].model, "model"))
-    boxes = np.array([engine.find(photo.load(), QUERY).boxes[0] for photo in photos[120:]])
+    boxes = np.array([engine.find([(photo.load(), QUERY)])[0].boxes[0] for photo in photos[120:]])
     aspects = boxes[:, 2] / boxes[:, 3]
     assert aspects[::2].mean() < 1.1 and aspects[1::2].mean() > 1.3
 
@@ -119,5 +119,5 @@ def test_classes_that_differ_only_in_colour_are_told_apart_at_any_angle():
     engine = NativeEngine(load_cascade(last.model, "model"))
     assert engine.description.class_names == ("lime", "plum")
     for row, photo in enumerate(dyed(p, 47 * row) for row, p in enumerate(PHOTOS[120:])):
-        found = engine.find(photo.pixels(), QUERY)[:1]
+        found = engine.find([(photo.pixels(), QUERY)])[0][:1]
         assert match(found.boxes, found.scores, photo, labels=found.labels).outcomes == HIT, row

@@ -16,7 +16,7 @@ from haarcade_training.native.augmentation import Augmenter
 from haarcade_training.native.calibration import open_presets, rejection
 from haarcade_training.native.mining import Backgrounds, Miner, clear_of_objects
 from haarcade_training.native.objects import Cutter
-from haarcade_training.native.plan import make_plan
+from haarcade_training.native.plan import StagePlan, make_plan
 from haarcade_training.native.recipe import Augmentation, Recipe
 from haarcade_training.native.scores import best_f1_threshold
 from haarcade_training.native.settings import NativeSettings
@@ -146,15 +146,17 @@ def test_mining_leaves_the_objects_out_and_is_the_same_on_any_threads():
     augmenter = Augmenter(replace(UNLIT, turned=0), False, 0)
     backgrounds = Backgrounds([scene((60, 40, 40, 40))], augmenter, 36, 1e6)
 
-    def mine(threads):
+    def mine(threads, near_miss=0.0):
+        plan = StagePlan(front.window, replace(Recipe.front, near_miss=near_miss))
         out = np.zeros((2000, patch_size(front.window)), np.uint16)
         miner = Miner(cascade, Recipe(), np.random.default_rng(0), threads)
-        assert miner.negatives(backgrounds, front.window, out, SURVIVORS, lambda: None) == 2000
+        assert miner.negatives(backgrounds, plan, out, SURVIVORS, lambda: None) == 2000
         return np.array([unpack(patch, front.window)[0] for patch in out])
 
     greys = mine(1)
     np.testing.assert_array_equal(greys, mine(3))
     bright = (greys > 100).mean(axis=(1, 2))
+    assert (mine(1, near_miss=0.5) > 100).mean() > bright.mean()
     assert ((bright > 0.05) & (bright < 0.95)).mean() > 0.02 and not (
         (bright > 0.7) & (bright < 0.95)
     ).any()

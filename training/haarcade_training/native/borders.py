@@ -10,7 +10,7 @@ import numpy as np
 from haarcade.arrays import Array, Floats, Record
 from haarcade.native.kernels.channels import NO_COLOUR
 from haarcade.native.kernels.patches import colour_start
-from haarcade.native.kernels.window import ANGLE, MIRROR, Window
+from haarcade.native.kernels.window import ANGLE, HEIGHT, MIRROR, WIDTH, Window
 from haarcade.simd.compiler import inlined, kernel
 from haarcade.threads import map_runs
 
@@ -30,8 +30,10 @@ def draw_borders(
 ) -> Array:
     """A BORDER for each of `extents`, which belong to `poses`."""
     borders = np.zeros(len(poses), BORDER)
+    across = window.object_width * poses[:, HEIGHT] / poses[:, WIDTH]
+    units = across if window.object_width else window.object_height, window.object_height
     for column, name in enumerate(("left", "top", "right", "bottom")):
-        borders[name] = extents[:, column] * window.object_height
+        borders[name] = extents[:, column] * units[column % 2]
     borders["angle"], borders["mirror"] = poses[:, ANGLE], poses[:, MIRROR]
     borders["kind"], borders["scene"] = random.integers((4, _SCENES), size=(len(poses), 2)).T
     borders["grey"] = random.integers(-30, 286, len(poses)).clip(0, 255)

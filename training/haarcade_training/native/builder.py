@@ -9,9 +9,10 @@ from typing import Literal
 import numpy as np
 
 from haarcade.arrays import Array, Floats
-from haarcade.native.kernels.merge import Merging
+from haarcade.native.kernels.merge import ALIKE_ONLY, Merging
 from haarcade.native.kernels.scan import PEAKS
-from haarcade.native.kernels.window import Window
+from haarcade.native.kernels.stage import LOG_ASPECT, SHIFT_X
+from haarcade.native.kernels.window import HEIGHT, WIDTH, Window
 from haarcade.native.model import Cascade, Classifier, Forest, Stage
 from haarcade_training.native.borders import apply_borders, draw_borders
 from haarcade_training.native.forests import ForestGrower, History
@@ -50,7 +51,7 @@ class Builder:
             forests.append(self._refit(forest, plan.window, view, self.recipe.refit))
         move = self.move(plan, task.patches, poses, forests)
         overlap, softness = plan.recipe.thinning, cascade.merging.softness
-        thinning = Merging(overlap, overlap, 1.0, softness) if overlap else None
+        thinning = Merging(overlap, overlap, ALIKE_ONLY, softness) if overlap else None
         return Stage(plan.window, tuple(forests), move, thinning=thinning), history
 
     def refitted(self, cascade: Cascade, stage: Stage, plan: StagePlan) -> Stage:
@@ -81,6 +82,10 @@ class Builder:
     ) -> Forest:
         importance = np.array(self.recipe.move_importance)
         targets = self.objects.moves(poses)
+        if plan.window.object_width:
+            aspects = poses[:, WIDTH] / poses[:, HEIGHT]
+            targets[:, SHIFT_X] /= aspects
+            targets[:, LOG_ASPECT] -= np.log(aspects)
         return self.regressor(plan, patches, targets, importance, plan.recipe.move_trees, beside)
 
     def regressor(
@@ -131,7 +136,7 @@ class Builder:
         patches = cut_patches(objects.octaves, poses, window, self.threads, plan.recipe.negatives)
         tick = partial(self.announce, "searching for false alarms")
         negatives = patches[count:]
-        found = self.miner(cascade).negatives(self.backgrounds, window, negatives, wanted, tick)
+        found = self.miner(cascade).negatives(self.backgrounds, plan, negatives, wanted, tick)
         if count and found:
             like = poses[np.r_[:count, self.random.integers(count, size=found)]]
             borders = draw_borders(objects.extents(like), like, window, self.random)

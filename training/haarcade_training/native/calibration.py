@@ -21,7 +21,7 @@ from haarcade.native.kernels.scan import PEAKS, SURVIVORS, TREES_A_CHECK
 from haarcade.native.kernels.window import HEIGHT, SCORE, X, Y
 from haarcade.native.model import Cascade, Forest, Preset, Stage, blend_size
 from haarcade.native.predictor import Predictor
-from haarcade.native.pyramid import build_octaves
+from haarcade.native.pyramid import build_octaves, join_tiles
 from haarcade.threads import map_threads
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.augmentation import Augmenter, area, transformed
@@ -47,7 +47,7 @@ class Sheaf(NamedTuple):
     ) -> Floats:
         query = Query(preset, min_size, None, 0, 1)
         tiles = [engine.tiles(self.octaves, image, query) for image in range(len(self.scenes))]
-        return engine.scan(self.octaves, np.concatenate(tiles), preset, wanted)
+        return engine.scan(self.octaves, join_tiles(tiles), preset, wanted)
 
 
 def held_out_scenes(

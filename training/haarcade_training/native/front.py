@@ -51,7 +51,7 @@ def _front_only(builder: Builder, forest: Forest) -> Cascade:
         plan.band_heights,
         recipe.carry,
         recipe.least_turn,
-        recipe.mergings[0],
+        recipe.merging,
         recipe.scoring,
         plan.class_names[:1],
         plan.size_range,

@@ -15,12 +15,12 @@ def build_landmarker(
     builder: Builder, cascade: Cascade, names: tuple[str, ...], mirror_order: Array
 ) -> Landmarker:
     objects, whole, close = builder.objects, builder.plan.outline, builder.plan.close_up
-    miner, threads = builder.miner(cascade), builder.threads
+    threads = builder.threads
     marked = np.isfinite(objects.points).all(axis=(1, 2))
     weights = builder.recipe.rough_point_weight**objects.rough
     # The outline must cope with every pose, so it leans less on the exact labels.
-    poses = miner.positives(
-        objects, whole.recipe.positives, np.where(marked, weights, weights.min()) ** 0.5
+    poses = builder.positives(
+        cascade, whole.recipe.positives, np.where(marked, weights, weights.min()) ** 0.5
     )
     patches = cut_patches(objects.octaves, poses, whole.window, threads)
     targets = objects.seen_points(poses, mirror_order).reshape(len(poses), -1)
@@ -28,7 +28,7 @@ def build_landmarker(
     outline = Stage(whole.window, move=builder.move(whole, patches, poses, [points]), points=points)
     del patches
 
-    poses = miner.positives(objects, close.recipe.positives, marked * weights)
+    poses = builder.positives(cascade, close.recipe.positives, marked * weights)
     places = settle(
         poses, Predictor(whole.window, outline.forests)(objects.octaves, poses, threads)
     )

@@ -22,11 +22,12 @@ from haarcade.native.kernels.window import (
     Window,
 )
 from haarcade.native.model import Cascade
-from haarcade.native.pyramid import build_octaves
+from haarcade.native.pyramid import build_octaves, join_tiles
 from haarcade.threads import map_runs, map_threads
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.augmentation import MAX_SCENE_PIXELS, Augmenter, area
 from haarcade_training.native.objects import Objects, rows_of
+from haarcade_training.native.plan import StagePlan
 from haarcade_training.native.recipe import Recipe
 from haarcade_training.native.scenes import batches
 
@@ -127,7 +128,7 @@ class Miner:
             self.engine.tiles(octaves, image, Query(LOOSEST, size, size * span, 0, 1))
             for image, size in enumerate(smallest[run].tolist())
         ]
-        found = self.engine.scan(octaves, np.concatenate(tiles), LOOSEST)
+        found = self.engine.scan(octaves, join_tiles(tiles), LOOSEST)
 
         def near(candidates: Floats) -> Array:
             poses = candidates[:, :POSE_SIZE].copy()
@@ -145,7 +146,7 @@ class Miner:
     def negatives(
         self,
         backgrounds: Backgrounds,
-        window: Window,
+        plan: StagePlan,
         out: Array,
         wanted: int,
         tick: Callable[[], None],
@@ -154,7 +155,7 @@ class Miner:
         one_pass = sum(min(area(photo), MAX_SCENE_PIXELS) for photo in backgrounds.photos)
         # A limit on each photo's share, so that many photos contribute.
         density = len(out) / min(one_pass, backgrounds.pixels) * (1.5 if wanted == PEAKS else 4)
-        mine = partial(self._mine, backgrounds, window, density, wanted)
+        mine = partial(self._mine, backgrounds, plan, density, wanted)
         jobs, count, searched = self._jobs(backgrounds.photos), 0, 0
         while count < len(out) and searched < backgrounds.pixels:
             tick()
@@ -176,7 +177,7 @@ class Miner:
     def _mine(
         self,
         backgrounds: Backgrounds,
-        window: Window,
+        plan: StagePlan,
         density: float,
         wanted: int,
         job: tuple[list[Photo], np.random.Generator],
@@ -200,5 +201,5 @@ class Miner:
                 seen = seen[np.argsort(random.exponential(1 / seen[:, HEIGHT]))[:most]]
             parts.append(seen)
         poses = self.engine.refine(octaves, np.concatenate(parts), LOOSEST)
-        poses = poses[clear_of_objects(poses, scenes, self.recipe.negative_overlap)]
-        return cut_patches(octaves, poses, window)
+        overlap = max(self.recipe.negative_overlap, plan.recipe.near_miss)
+        return cut_patches(octaves, poses[clear_of_objects(poses, scenes, overlap)], plan.window)

@@ -71,6 +71,8 @@ def make_plan(photos: Sequence[Photo], settings: NativeSettings) -> Plan:
 
     def planned(stage: StageRecipe, zoom: float, most_cells: int = MAX_CELLS) -> StagePlan:
         shape = _window(aspect, stage.side * zoom, min(stage.margin, context), most_cells)
+        if stage.stretched:
+            shape = shape._replace(object_width=round(shape.object_height * aspect))
         samples = 2 * patch_size(shape) * (stage.positives + stage.negatives)
         sample_share = min(share, recipe.patch_bytes / samples)
         return StagePlan(

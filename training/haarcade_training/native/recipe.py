@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from haarcade.native.kernels.merge import Merging
 from haarcade.native.kernels.scoring import Scoring
 
+_MERGING = Merging(supporting=0.5, suppressing=0.5, nested=1.0, softness=4.0)
 _NO_PRIOR = Scoring(prior_weight=0.0, usual_room=30.0, expected=0.5, knee=3.0)
 
 
@@ -33,6 +34,10 @@ class StageRecipe:
     """Survivors that overlap by more than this are merged before the next stage."""
     survivors: float = 0.0
     """False alarms that may pass it in a megapixel, at a leniency of 1."""
+    near_miss: float = 0.0
+    """Windows that overlap an object by up to this are false alarms too. No later stage will move
+    them far, and they would outrank better boxes."""
+    stretched: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,8 @@ class Refit:
     """How far one sample moves its own output, at first, for each unit of gradient."""
     kept: float = 0.7
     """The share of its boosted value that each leaf starts from."""
+    margin: float = 2
+    """By how much more, in log-odds, a classifier of two classes is asked to be right."""
 
 
 @dataclass(frozen=True)
@@ -185,12 +192,7 @@ class Recipe:
     """The share of objects that a step may lose to meet its budget, at a leniency of 1."""
     carry: float = 0.5
     least_turn: float = 0.12
-    mergings: tuple[Merging, ...] = (
-        Merging(0.5, 0.3, 0.7, 4.0),
-        Merging(0.5, 0.4, 0.85, 4.0),
-        Merging(0.6, 0.5, 1.0, 4.0),
-    )
-    """Held-out photos choose one."""
+    merging: Merging = _MERGING
     scoring: Scoring = _NO_PRIOR
     false_alarms: float = 0.25
     """In a megapixel, at the default threshold. Whole labelled scenes get their best F1 instead."""

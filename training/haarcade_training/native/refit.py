@@ -42,9 +42,16 @@ class Task(NamedTuple):
     negative_weight: float = 1.0
 
 
+class _Loss(NamedTuple):
+    kind: int
+    negative_weight: float
+    margin: float
+
+
 @inlined
-def _pull(outputs: Array, targets: Array, loss: int, negative_weight: float) -> float:
+def _pull(outputs: Array, targets: Array, how: _Loss) -> float:
     """Turn one sample's outputs into the negative gradient of its loss, and return its size."""
+    loss, negative_weight, margin = how
     top, total = -np.inf, 0.0
     if loss == SOFTMAX:
         for value in outputs:
@@ -55,6 +62,7 @@ def _pull(outputs: Array, targets: Array, loss: int, negative_weight: float) -> 
     for output in range(len(outputs)):
         value, target = outputs[output], targets[output]
         if loss == LOGISTIC:
+            value -= margin if target else -margin
             pull = (target - 1 / (1 + np.exp(-value))) * (1 if target else negative_weight)
         elif loss == SOFTMAX:
             pull = target - np.exp(value - top) / total
@@ -66,9 +74,8 @@ def _pull(outputs: Array, targets: Array, loss: int, negative_weight: float) -> 
 
 @kernel
 def _descend(
-    leaves: Array, targets: Array, loss: int, negative_weight: float, base: Array, rate: float,
-    weights: Array,
-) -> None:  # fmt: skip
+    leaves: Array, targets: Array, loss: _Loss, base: Array, rate: float, weights: Array
+) -> None:
     """Take a step for each block of `leaves`. `weights` is int32 [tree, output, leaf]."""
     trees, count, flat = len(weights), weights.shape[1], weights.reshape(-1)
     totals, pulls = np.empty((count, LANES), np.int32), np.empty(count)
@@ -89,7 +96,7 @@ def _descend(
         for lane in range(min(LANES, len(targets) - block * LANES)):
             for output in range(count):
                 pulls[output] = base[output] + totals[output, lane] / _ONE
-            size = _pull(pulls, targets[block * LANES + lane], loss, negative_weight)
+            size = _pull(pulls, targets[block * LANES + lane], loss)
             gain = rate / trees * _ONE * 2**16
             # Most samples pull very little, so now and then one of them pulls for them all.
             if size < _LEAST_GRADIENT:
@@ -123,6 +130,7 @@ def refit(
     # Rounding down to the high half loses half a step on average.
     weights = ((start.clip(-4, 4) * _ONE + 0.5) * 2**16).astype(np.int32)
     base = forest.base.astype(float) * how.kept
+    loss = _Loss(task.loss, float(task.negative_weight), float(how.margin))
     chunk = max(min(_CHUNK_BYTES // trees, len(task.rows) // 16) // _RUN, 2) * _RUN
     leaves = np.empty((chunk // LANES, trees, LANES), np.uint8)
     order = np.concatenate([random.permutation(len(task.rows)) for _ in range(how.passes)])
@@ -135,7 +143,7 @@ def refit(
 
         map_runs(find, len(rows), _RUN, threads)
         rate = how.rate * (1 - first / len(order))
-        _descend(leaves, task.targets[some], task.loss, task.negative_weight, base, rate, weights)
+        _descend(leaves, task.targets[some], loss, base, rate, weights)
     values = (weights / 2**16 - 0.5) / _ONE
     spread = np.maximum(values.std(axis=(0, 2)), np.abs(values).max(axis=(0, 2)) / 1000)
     scale = np.maximum(spread / _STORED_STEPS, 1e-9).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Choosing, on held-out photos, how candidates merge, their scores and the default threshold."""
+"""Choosing, on held-out photos, the scores and the default threshold."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from haarcade.arrays import Array, Floats
 from haarcade.engine import PRESETS, PresetName
 from haarcade.native.engine import NativeEngine, boxes_of
 from haarcade.native.kernels.merge import Merging, merge_candidates
-from haarcade.native.kernels.scoring import score_candidates
-from haarcade.native.kernels.window import MEAN_SCORE, SCORE, STAGE_SCORES, SUPPORT
+from haarcade.native.kernels.scoring import LIMITS, score_candidates
+from haarcade.native.kernels.window import MEAN_SCORE, RIVALRY, SCORE, STAGE_SCORES, SUPPORT
 from haarcade.native.model import Cascade
 from haarcade.threads import map_threads
 from haarcade_training.boosting import Stacking
@@ -22,6 +22,8 @@ from haarcade_training.native.mining import rows_by_image
 ORDINARY_PHOTO = 200_000
 """Pixels. A smaller scene is scored as if it were part of such a photo."""
 _LEAST_TO_FIT = 20
+_UNFITTED = 0.5, 0, -25
+"""For the mean score, half of which is already near log-odds, the support and rivalry."""
 
 
 class Rates(NamedTuple):
@@ -50,21 +52,11 @@ def calibrate_scores(calibrator: Calibrator, cascade: Cascade) -> tuple[Cascade,
 
         return map_threads(refined, held_out, threads)
 
-    def judge(found: list[Floats], merging: Merging) -> list[Judged]:
-        return [
-            _judge(*pair, merging, recipe.hit_overlap) for pair in zip(found, held_out, strict=True)
-        ]
-
-    def quality(judged: list[Judged]) -> float:
-        candidates, hits, false = map(np.concatenate, zip(*judged, strict=True))
-        return float(_f1_curve(candidates[:, SCORE], hits, false, objects)[1].max(initial=0))
-
-    found = search("default")
-    tried = {merging: judge(found, merging) for merging in recipe.mergings}
-    merging = max(tried, key=lambda each: round(quality(tried[each]), 2))
-    calibrated = dict(cascade.presets)
+    calibrated, rates = dict(cascade.presets), {}
+    windows = pixels * (cascade.front.window.object_height / calibrator.min_size) ** 2 / 2
     for name in PRESETS:
-        judged = tried[merging] if name == "default" else judge(search(name), merging)
+        pairs = zip(search(name), held_out, strict=True)
+        judged = [_judge(*pair, recipe.merging, recipe.hit_overlap) for pair in pairs]
         candidates, hits, false = map(np.concatenate, zip(*judged, strict=True))
         blend = fit_blend(candidates[hits | false], hits[hits | false])
         parts = zip(judged, held_out, strict=True)
@@ -75,10 +67,8 @@ def calibrate_scores(calibrator: Calibrator, cascade: Cascade) -> tuple[Cascade,
             allowed = recipe.false_alarms * pixels / 1e6
             threshold = min(max(passing(chances[false], allowed, 0) + 1e-4, 0.5), 0.999)
         calibrated[name] = calibrated[name]._replace(blend=blend, threshold=threshold)
-    _, hits, false = map(np.concatenate, zip(*tried[merging], strict=True))
-    windows = pixels * (cascade.front.window.object_height / calibrator.min_size) ** 2 / 2
-    rates = Rates(int(hits.sum()) / max(objects, 1), int(false.sum()) / max(windows, 1))
-    return replace(cascade, presets=calibrated, merging=merging), rates
+        rates[name] = Rates(int(hits.sum()) / max(objects, 1), int(false.sum()) / max(windows, 1))
+    return replace(cascade, presets=calibrated, merging=recipe.merging), rates["default"]
 
 
 def _judge(found: Floats, sheaf: Sheaf, merging: Merging, overlap: float) -> Judged:
@@ -96,26 +86,26 @@ def _judge(found: Floats, sheaf: Sheaf, merging: Merging, overlap: float) -> Jud
 
 
 def _chances(candidates: Floats, sheaf: Sheaf, blend: Floats, cascade: Cascade) -> Floats:
-    chances = np.zeros(len(candidates), np.float32)
-    for scene, rows in zip(sheaf.scenes, rows_by_image(candidates, len(sheaf.scenes)), strict=True):
-        room = float(max(area(scene), ORDINARY_PHOTO))
-        chances[rows] = score_candidates(candidates[rows], blend, cascade.scoring, room)
-    return chances
+    limits = np.zeros(len(sheaf.scenes), LIMITS)
+    limits["area"] = [max(area(scene), ORDINARY_PHOTO) for scene in sheaf.scenes]
+    return score_candidates(candidates, blend, cascade.scoring, limits)
 
 
 def fit_blend(candidates: Floats, hits: Array) -> Floats:
     """The weights that `score_candidates` takes."""
     scores, support = candidates[:, STAGE_SCORES:], np.log(candidates[:, SUPPORT])
-    evidence = np.column_stack([scores, candidates[:, MEAN_SCORE], support])
+    evidence = np.column_stack([scores, candidates[:, MEAN_SCORE], support, candidates[:, RIVALRY]])
     blend = np.zeros(evidence.shape[1] + 1, np.float32)
     fewest = min(hits.sum(), (~hits).sum())
     if fewest < _LEAST_TO_FIT:
-        blend[-3] = 0.5  # Too few to fit. Half the running score is already near log-odds.
+        blend[-4:-1] = _UNFITTED
         return blend
     # A weight for every stage needs many examples, or it learns their accidents.
-    columns = np.arange(evidence.shape[1])[0 if fewest > 50 * _LEAST_TO_FIT else -2 :]
-    stacking = Stacking(logistic=True, ridge=5).fit(evidence[:, columns], hits)
-    blend[columns], blend[-1] = stacking.weights_, stacking.intercept_
+    columns = np.arange(evidence.shape[1])[0 if fewest > 50 * _LEAST_TO_FIT else -3 :]
+    # The ridge pulls every weight alike, and rivalry's is by far the largest.
+    units = np.where(columns == columns[-1], -_UNFITTED[-1], 1)
+    stacking = Stacking(logistic=True, ridge=5).fit(evidence[:, columns] * units, hits)
+    blend[columns], blend[-1] = stacking.weights_ * units, stacking.intercept_
     return blend
 
 

@@ -83,7 +83,9 @@ def _colour_byte(sum_of_four: Vector) -> Vector:
 
 
 @inlined
-def _separate(bgr: Array, pixels: Array, octave: Record, tail: Array, above: Array) -> None:
+def _separate(
+    bgr: Array, is_rgb: bool, pixels: Array, octave: Record, tail: Array, above: Array
+) -> None:
     """Fill the first octave's grey and colour. `above` keeps an even row's colour for the next."""
     width = octave["width"]
     for y in range(octave["height"]):
@@ -98,6 +100,8 @@ def _separate(bgr: Array, pixels: Array, octave: Record, tail: Array, above: Arr
             blue = split_bytes(reinterpret(every_third(run, 0), np.int16))
             green = split_bytes(reinterpret(every_third(run, 1), np.int16))
             red = split_bytes(reinterpret(every_third(run, 2), np.int16))
+            if is_rgb:
+                blue, red = red, blue
             even, odd = _luma(blue[0], green[0], red[0]), _luma(blue[1], green[1], red[1])
             store(pixels, octave["grey"] + y * width + x, even | (odd << 8))
             bluer, redder = blue[0] + blue[1] - even - odd, red[0] + red[1] - even - odd
@@ -112,27 +116,28 @@ def _separate(bgr: Array, pixels: Array, octave: Record, tail: Array, above: Arr
 
 @kernel
 def fill_octaves(
-    image: Array, width: int, height: int, pixels: Array, start: int, octaves: Array
+    image: Array, size: tuple[int, int], is_rgb: bool, pixels: Array, start: int, octaves: Array
 ) -> int:
-    """Add a flat grey or BGR image at `start`, and return where the next may start."""
-    is_bgr = len(image) > width * height
+    """Add a flat grey or colour image at `start`, and return where the next may start."""
+    width, height = size
+    has_colour = len(image) > width * height
     for number in range(MAX_OCTAVES):
         if number and min(width, height) < 8:
             break
         octave = octaves[number]
         octave["grey"], octave["width"], octave["height"] = start, width, height
         start += width * height + SLACK
-        if is_bgr and min(width, height) > 1:
+        if has_colour and min(width, height) > 1:
             octave["colour"] = start
             start += 2 * (width // 2) * (height // 2) + SLACK
         if number:
             _halve_grey(pixels, octaves[number - 1], octave)
-            if is_bgr:
+            if has_colour:
                 _halve_colour(pixels, octaves[number - 1], octave)
         elif octave["colour"]:
             tail, above = np.zeros(_BGR_RUN, np.uint8), np.empty(width + _RUN, np.int16)
-            _separate(image, pixels, octave, tail, above)
-        elif is_bgr:  # Too thin for colour, or to hold an object.
+            _separate(image, is_rgb, pixels, octave, tail, above)
+        elif has_colour:  # Too thin for colour, or to hold an object.
             for at in range(width * height):
                 pixels[np.uint64(octave["grey"] + at)] = image[3 * at + 1]
         else:

@@ -12,7 +12,7 @@ from haarcade.arrays import Array, Record
 from haarcade.native.kernels.channels import NO_COLOUR, split_bytes
 from haarcade.native.kernels.octaves import Octaves, choose_octave, fetch_colour, fetch_grey
 from haarcade.native.kernels.trees import multiply_high
-from haarcade.native.kernels.window import ANGLE, HEIGHT, IMAGE, LANES, MIRROR, Window, X, Y
+from haarcade.native.kernels.window import ANGLE, HEIGHT, IMAGE, LANES, MIRROR, WIDTH, Window, X, Y
 from haarcade.simd.compiler import inlined, kernel
 from haarcade.simd.lanes import (
     Vector,
@@ -169,18 +169,22 @@ def sample_patches(
     for row in range(len(poses)):
         pose, patch = poses[row], patches[row]
         table = octaves.table[int(pose[IMAGE])]
-        number, step = choose_octave(table, pose[HEIGHT] / window.object_height)
+        step_x = step_y = pose[HEIGHT] / window.object_height
+        if window.object_width:
+            step_x = pose[WIDTH] / window.object_width
+        number = choose_octave(table, max(step_x, step_y))[0]
         octave, shrink, angle = table[number], 1 / (1 << number), np.float64(pose[ANGLE])
-        cos, sin = (step * np.cos(angle), step * np.sin(angle)) if angle else (step, 0.0)
-        x_across, y_across = cos * pose[MIRROR], sin * pose[MIRROR]
-        x = pose[X] * shrink - 0.5 - left * x_across + top * sin
-        y = pose[Y] * shrink - 0.5 - left * y_across - top * cos
+        cos, sin = (np.cos(angle), np.sin(angle)) if angle else (1.0, 0.0)
+        step_x, step_y = step_x * shrink * pose[MIRROR], step_y * shrink
+        x_across, y_across, x_down, y_down = step_x * cos, step_x * sin, -step_y * sin, step_y * cos
+        x = pose[X] * shrink - 0.5 - left * x_across - top * x_down
+        y = pose[Y] * shrink - 0.5 - left * y_across - top * y_down
         axes = (
-            Axis(single(x), single(x_across), single(-sin), single(octave["width"] - 1)),
-            Axis(single(y), single(y_across), single(cos), single(octave["height"] - 1)),
+            Axis(single(x), single(x_across), single(x_down), single(octave["width"] - 1)),
+            Axis(single(y), single(y_across), single(y_down), single(octave["height"] - 1)),
         )
         # The upright way needs columns that only rise or fall, which a wild pose may not give.
-        if not angle and abs(x) + abs(step) < 1e9:
+        if not angle and abs(x) + abs(step_x) + abs(step_y) < 1e9:
             _sample_upright(octaves.pixels, octave, axes, window, sampler.offsets, patch)
         else:
             _sample_turned(octaves.pixels, octave, axes, window, grid, sampler, patch)

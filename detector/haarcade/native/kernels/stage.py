@@ -26,7 +26,7 @@ from haarcade.simd.storage import aligned_empty
 
 # The outputs of a move.
 SHIFT_X, SHIFT_Y = 0, 1
-"""In heights, along the window's own axes."""
+"""In heights, along the window's own axes. A stretched window takes its box for a square."""
 LOG_ASPECT, LOG_GROWTH, TURN, YAW = 2, 3, 4, 5
 MOVE_SIZE = 6
 EXTENT = np.dtype([("trees", "i4"), ("outputs", "i4")])
@@ -57,6 +57,7 @@ class Gate(NamedTuple):
     thresholds: Array
     """For each band."""
     least_turn: float
+    is_stretched: bool
 
 
 @kernel
@@ -151,6 +152,10 @@ def pass_gate(candidates: Array, results: Array, gate: Gate) -> Array:
                 candidate[gate.column + view] = results[row, view]
             candidate[SCORE] = score
             if results.shape[1] > gate.views:
+                if gate.is_stretched:
+                    aspect = candidate[WIDTH] / candidate[HEIGHT]
+                    results[row, gate.views + SHIFT_X] *= aspect
+                    results[row, gate.views + LOG_ASPECT] += np.log(aspect)
                 apply_move(candidate, results[row, gate.views :])
                 if results[row, gate.views + YAW] < 0:
                     candidate[MIRROR] = -candidate[MIRROR]

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
-LANES = 32
+from haarcade.simd.lanes import vector_bits
+
+LANES = 32 if vector_bits() == 512 else 16
+"""With narrower registers, 32 lanes of everything no longer fit in them."""
 
 
 class Window(NamedTuple):
@@ -18,6 +21,8 @@ class Window(NamedTuple):
     variance_floor: int
     brightness_floor: int
     """Added to those of the cells, so that noise in flat or dark parts is not magnified."""
+    object_width: int = 0
+    """If not 0, each patch is stretched so that its box is this wide, whatever its shape."""
 
 
 # The columns of an array of poses, which is float32 with a row for each.
@@ -36,5 +41,7 @@ SCORE = 7
 """The running score."""
 MEAN_SCORE, SUPPORT = 8, 9
 """Of the candidates last merged into this one; and how many windows it stands for."""
-STAGE_SCORES = 10
+RIVALRY = 10
+"""From 0 to 1: how much of it a better candidate already accounts for."""
+STAGE_SCORES = 11
 """From here on: the front's score, then that of every view of every stage."""
