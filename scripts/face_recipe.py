@@ -22,7 +22,9 @@ RECIPE = Recipe(
     front_growth=replace(Recipe.front_growth, samples=200_000),
     growth=Growth(group=160, samples=120_000, features=2304, features_per_level=112),
     regressor_growth=replace(Recipe.regressor_growth, samples=70_000),
+    move_importance=(1, 1, 0.3, 0.8, 0.5, 0.06),
     augmentation=Augmentation(
+        stretch_spread=0.06,
         cut_off=0.1,
         tight=0.03,
         hidden=0.05,

@@ -31,9 +31,13 @@ def read_model(model: str | PathLike[str]) -> bytes:
     return content
 
 
+def is_native(content: bytes) -> bool:
+    return content.startswith(b"PK")
+
+
 def open_engine(content: bytes, model: str | PathLike[str]) -> Engine:
     """Each engine is imported when first needed, which spares a short run the other's kernels."""
-    if content.startswith(b"PK"):
+    if is_native(content):
         from haarcade.native.engine import NativeEngine
         from haarcade.native.file import load_cascade
 

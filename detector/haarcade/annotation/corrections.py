@@ -197,12 +197,17 @@ def _check_unchanged(entry: Entry) -> None:
         raise HaarcadeError(f"{path}: has changed since it was annotated; annotate it again")
 
 
+def class_name(label: object) -> str:
+    name = label.strip() if isinstance(label, str) else ""
+    require("a class", label, 0 < len(name) <= LONGEST_LABEL and name.isprintable(), "a short name")
+    return name
+
+
 def _checked(box: Annotation, findings: Findings, settings: Settings) -> Annotation:
     """Return the box in plain values, which it may not be if it comes from a page or an array."""
     check_whole("a box's frame", box.frame, 0, findings.frames - 1)
     check_whole("a box's track", box.track, *((1, 2**31) if findings.times else (0, 0)))
-    is_name = isinstance(box.label, str) and 0 < len(box.label.strip()) <= LONGEST_LABEL
-    require("a box's label", box.label, is_name and box.label.isprintable(), "a short name")
+    label = class_name(box.label)
     try:
         x, y, width, height, score, *points = map(float, (*box[:4], box.score, *box.landmarks))
     except (TypeError, ValueError):
@@ -215,4 +220,4 @@ def _checked(box: Annotation, findings: Findings, settings: Settings) -> Annotat
     whole = len(points) in (0, 2 * len(settings.landmark_names)) and all(map(math.isfinite, points))
     require("a box's landmarks", points, whole, "none, or an x and a y for each of the model's")
     marks = int(box.frame), int(box.track), bool(box.visible), bool(box.faint)
-    return Annotation(x, y, width, height, box.label.strip(), score, points, *marks)
+    return Annotation(x, y, width, height, label, score, points, *marks)

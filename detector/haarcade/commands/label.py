@@ -40,9 +40,10 @@ def label(
     no_browser: NoBrowser = False,
 ) -> None:
     """Draw boxes on photos or on a video's frames, in the browser, and train a model on them."""
+    from haarcade.annotation.corrections import class_name
     from haarcade.review.intake import take_in
     from haarcade.review.label_folder import DATABASE, LabelFolder
-    from haarcade.review.labelling import Labelling, class_name
+    from haarcade.review.labelling import Labelling
     from haarcade.review.server import serve
 
     classes = [class_name(name) for names in labels or () for name in names.split(",")]

@@ -65,8 +65,8 @@ def lay_out_front(cascade: Cascade, rejection: Array) -> Front:
     features = forest.features.ravel()
     channel, x, y, columns, rows = _fields(features)
     keys, summed = channel << 16 | columns << 8 | rows, (channel != NOTHING) & (columns * rows > 1)
-    distinct = np.unique(keys[summed])
-    planes = np.where(summed, FIXED_PLANES + np.searchsorted(distinct, keys), channel)
+    (distinct, numbers), planes = np.unique(keys[summed], return_inverse=True), channel.copy()
+    planes[summed] = FIXED_PLANES + numbers
     offsets = (y * (FIXED_PLANES + len(distinct)) + planes) * PLANE_STRIDE + x
     return Front(
         cascade.front.window,

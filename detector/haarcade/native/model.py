@@ -237,7 +237,7 @@ class Cascade:
         shapes = np.c_[each["channel"].ravel(), each["columns"].repeat(2), each["rows"].repeat(2)]
         require(
             (np.abs(forest.leaves, dtype=np.int32) <= MAX_FRONT_LEAF).all()
-            and len(np.unique(shapes[shapes[:, 0] != NOTHING], axis=0)) <= MAX_PLANES,
+            and len({*map(tuple, shapes[shapes[:, 0] != NOTHING].tolist())}) <= MAX_PLANES,
             "the front has too large a leaf or too many sizes of rectangle",
         )
         require(len(self.stages) <= MAX_STAGES, "there are too many stages")

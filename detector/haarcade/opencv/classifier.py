@@ -11,10 +11,10 @@ from haarcade.arrays import Array, Pixels
 from haarcade.detector import SMALLEST_SIZE, Detector
 from haarcade.errors import ModelError, UsageError
 from haarcade.media.images import ImageInput, to_pixels
-from haarcade.opencv.engine import OpenCVEngine
+from haarcade.models import is_native, read_model
 from haarcade.opencv.grouping import Clusters, Column, as_column, group
 from haarcade.opencv.pyramid import Size, plan_levels
-from haarcade.opencv.scanner import Scanner
+from haarcade.opencv.scanner import Scanner, load_scanner
 from haarcade.threads import MAX_THREADS
 
 _Image = ImageInput | cv2.UMat | None
@@ -126,8 +126,8 @@ class CascadeClassifier:
 
 
 def _open(filename: str | os.PathLike[str]) -> Scanner | Detector:
-    detector = Detector(filename)
-    return detector.engine.scanner if isinstance(detector.engine, OpenCVEngine) else detector
+    content = read_model(filename)
+    return Detector(filename) if is_native(content) else load_scanner(content, os.fspath(filename))
 
 
 def _size(size: _Size, name: str) -> Size:

@@ -62,7 +62,10 @@ def _parse(content: bytes) -> _Element:
     if len(content) > MAX_TAGS and content.count(b"<") > MAX_TAGS:
         raise ModelError(f"it has more than {MAX_TAGS:,} tags")
     # Licence comments often hold "--" or Latin-1 names, which OpenCV accepts and XML forbids.
-    content = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), content).lstrip()
+    # Searching past the last one would take a tenth of the time.
+    end = content.find(b"-->", content.rfind(b"!")) % (len(content) + 1) + len(b"-->")
+    head = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), content[:end])
+    content = (head + content[end:]).lstrip()
     if b"<!DOCTYPE" in content[: content.find(b"<opencv_storage")]:
         raise ModelError("it has a DOCTYPE, which no cascade needs (is it a saved web page?)")
     parser = etree.XMLParser(resolve_entities=False, remove_blank_text=True, remove_comments=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from haarcade.annotation.corrections import LONGEST_LABEL
+from haarcade.annotation.corrections import class_name
 from haarcade.annotation.findings import Annotation, unmatched
 from haarcade.arrays import Pixels
-from haarcade.checks import check_flag, check_number, require
+from haarcade.checks import check_flag, check_number
 from haarcade.detections import UNNAMED
 from haarcade.labels import Box
 from haarcade.media.images import image_size, read_image
@@ -48,12 +48,6 @@ class Labelling:
 
     def close(self) -> None:
         self.teacher.stop()
-
-
-def class_name(label: object) -> str:
-    name = label.strip() if isinstance(label, str) else ""
-    require("a class", label, 0 < len(name) <= LONGEST_LABEL and name.isprintable(), "a short name")
-    return name
 
 
 def _checked(box: PageBox, size: tuple[int, int]) -> Box:

@@ -135,7 +135,8 @@ class Curriculum:
     def _refitted(self, builder: Builder, cascade: Cascade) -> Cascade:
         """The trees' questions and every threshold stay."""
         stages = list(cascade.stages)
-        for number, (stage, plan) in enumerate(zip(stages, self.plan.stages, strict=False)):
+        pairs = list(enumerate(zip(stages, self.plan.stages, strict=False)))
+        for number, (stage, plan) in pairs[-self.recipe.final_stages :]:
             stages[number] = builder.refitted(first_stages(cascade, number), stage, plan)
         cascade = replace(cascade, stages=tuple(stages))
         return self._with_classes(builder, cascade) if cascade.classifier else cascade

@@ -38,6 +38,7 @@ class StageRecipe:
     """Windows that overlap an object by up to this are false alarms too. No later stage will move
     them far, and they would outrank better boxes."""
     stretched: bool = False
+    """Whether each patch is stretched to its box, so that objects of all shapes look alike."""
 
 
 @dataclass(frozen=True)
@@ -88,13 +89,13 @@ class Augmentation:
     """In degrees."""
     roll_spreads: tuple[float, ...] = (8, 8, 8, 22)
     """In its place, for objects that have points and so can be set upright."""
-    stretch_spread: float = 0.06
+    stretch_spread: float = 0.15
     shrunk: float = 0.45
-    cut_off: float = 0.06
+    cut_off: float = 0.1
     """By the picture's edge."""
     tight: float = 0.05
     """Cropped to the box."""
-    hidden: float = 0.08
+    hidden: float = 0.12
     blurred: float = 0.15
     dim: float = 0.12
     hazy: float = 0.12
@@ -121,10 +122,11 @@ class Tradeoff:
 class Recipe:
     front: StageRecipe = StageRecipe(13, 0.38, 128, positives=300_000, negatives=600_000)
     stages: tuple[StageRecipe, ...] = (
-        StageRecipe(15, 0.35, 512, 192, 1400, 500_000, 1_200_000, 0.5, 0.38, 0.6, 500),
-        StageRecipe(22, 0.38, 1536, 384, 3000, 600_000, 1_000_000, 1.5, 0.48, 0.65, 100),
-        StageRecipe(30, 0.3, 3584, 512, 5500, 600_000, 700_000, 2.5, 0.55, 0.7, 35),
-        StageRecipe(25, 0.55, 3584, 256, 5500, 600_000, 400_000, 2.5, 0.58, None, 15),
+        StageRecipe(15, 0.35, 512, 192, 1400, 400_000, 800_000, 0.5, 0.38, 0.6, 500),
+        StageRecipe(22, 0.38, 1536, 384, 3000, 450_000, 700_000, 1.5, 0.48, 0.65, 100, 0, True),
+        StageRecipe(30, 0.3, 3584, 512, 5500, 450_000, 500_000, 1.5, 0.55, 0.7, 35, 0.35, True),
+        StageRecipe(25, 0.55, 3584, 256, 5500, 450_000, 350_000, 1, 0.6, 0.75, 20, 0.4, True),
+        StageRecipe(30, 0.3, 3584, 384, 5500, 450_000, 350_000, 0.5, 0.62, None, 15, 0.47, True),
     )
     classes: StageRecipe = StageRecipe(34, 0.25, 2048, positives=400_000)
     outline: StageRecipe = StageRecipe(32, 0.12, 384, 192, 2500)
@@ -143,13 +145,13 @@ class Recipe:
     refit: Refit = Refit()
     regressor_refit: Refit = Refit(3, 0.08, 0.8)
     class_refit: Refit = Refit(3, 1, 0.5)
-    move_importance: tuple[float, ...] = (1, 1, 0.3, 0.8, 0.5, 0.06)
+    move_importance: tuple[float, ...] = (1, 1, 0.8, 0.8, 0.5, 0.06)
     """Puts a move's outputs in one unit."""
     rough_point_weight: float = 0.06
     """How often an object with model-labelled points is drawn, beside one labelled by people."""
 
     augmentation: Augmentation = Augmentation()
-    objects: int = 100_000
+    objects: int = 60_000
     """Varied copies of the objects that each round cuts."""
     sides: tuple[float, float] = (18, 44)
     """The range of those copies."""
@@ -173,13 +175,13 @@ class Recipe:
     """A window that overlaps every object by less than this is background."""
     background_scales: tuple[float, float] = (0.75, 1.5)
     """The range by which photos are scaled before they are searched for false alarms."""
-    mined_pixels: float = 1.5e9
+    mined_pixels: float = 1.2e9
     """The most that one stage searches for false alarms."""
 
     presets: tuple[Tradeoff, ...] = (
         Tradeoff(2, (2, 2, 3), (0.4, 1, 2)),
-        Tradeoff(4, (3, 3, 3), (1, 2, 4)),
-        Tradeoff(4, (4, 4, 4), (3, 6, 12)),
+        Tradeoff(5, (3, 3, 3), (1.5, 3, 6)),
+        Tradeoff(5, (4, 4, 4), (3, 6, 12)),
     )
     """`fast`, `default` and `thorough`. Stages learn from the first band of the last."""
     band_sizes: tuple[float, ...] = (2, 4)
@@ -188,7 +190,7 @@ class Recipe:
     haste: float = 0.9
     """After a share s of the front, `front_survivors` / s^`haste` of the windows may be left."""
     front_loss: float = 0.02
-    stage_loss: float = 0.005
+    stage_loss: float = 0.002
     """The share of objects that a step may lose to meet its budget, at a leniency of 1."""
     carry: float = 0.5
     least_turn: float = 0.12
@@ -209,6 +211,8 @@ class Recipe:
     """Of the trees and samples, that the smallest set gets."""
     small_set: int = 5_000
     """With fewer objects, the leaves are finally fitted on the held-out photos too."""
+    final_stages: int = 3
+    """How many are fitted so, counting from the last. The ranking rests on them."""
     patch_bytes: float = 4.5e9
     cache_bytes: float = 1e9
     """The most that is held of samples, and of decoded photos."""

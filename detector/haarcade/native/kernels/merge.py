@@ -56,9 +56,11 @@ def _absorb(
         merged[column] = best[column]
     merged[RIVALRY] = rivalry[leader]
     for row in nearby:
+        if rivalry[row] >= _SUPPRESSED:
+            continue
         other = candidates[row]
         shared, other_area = _shared_area(best, other), other[WIDTH] * other[HEIGHT]
-        if (shared or row == leader) and rivalry[row] < _SUPPRESSED:
+        if shared or row == leader:
             overlap = 2.0 if row == leader else shared / (area + other_area - shared)
             inside = min(shared / min(area, other_area), 1)
             rivalry[row] = max(rivalry[row], ((overlap + inside) / 2) ** 2)
