@@ -195,6 +195,9 @@ class Recipe:
     carry: float = 0.5
     least_turn: float = 0.12
     merging: Merging = _MERGING
+    least_rivalry: float = 0.0
+    """The least that full rivalry costs, in log-odds. The blend's own fit suits the many weak
+    candidates, and the ranking of strong ones may want more."""
     scoring: Scoring = _NO_PRIOR
     false_alarms: float = 0.25
     """In a megapixel, at the default threshold. Whole labelled scenes get their best F1 instead."""

@@ -59,6 +59,7 @@ def calibrate_scores(calibrator: Calibrator, cascade: Cascade) -> tuple[Cascade,
         judged = [_judge(*pair, recipe.merging, recipe.hit_overlap) for pair in pairs]
         candidates, hits, false = map(np.concatenate, zip(*judged, strict=True))
         blend = fit_blend(candidates[hits | false], hits[hits | false])
+        blend[-2] = min(blend[-2], -recipe.least_rivalry)
         parts = zip(judged, held_out, strict=True)
         chances = np.concatenate([_chances(j.candidates, s, blend, cascade) for j, s in parts])
         if cascade.size_range:

@@ -56,11 +56,9 @@ def _absorb(
         merged[column] = best[column]
     merged[RIVALRY] = rivalry[leader]
     for row in nearby:
-        if rivalry[row] >= _SUPPRESSED:
-            continue
         other = candidates[row]
         shared, other_area = _shared_area(best, other), other[WIDTH] * other[HEIGHT]
-        if shared or row == leader:
+        if (shared or row == leader) and rivalry[row] < _SUPPRESSED:
             overlap = 2.0 if row == leader else shared / (area + other_area - shared)
             inside = min(shared / min(area, other_area), 1)
             rivalry[row] = max(rivalry[row], ((overlap + inside) / 2) ** 2)
@@ -85,9 +83,11 @@ def merge_candidates(candidates: Array, merging: Merging) -> Array:
     for row in range(count):
         xs[row] = candidates[row, IMAGE] * _FAR + candidates[row, X]
         costs[row], widest = -candidates[row, SCORE], max(widest, candidates[row, WIDTH])
-    by_x, places = np.argsort(xs, kind="mergesort"), np.empty(count)
-    for rank in range(count):
-        ranks[by_x[rank]], places[rank] = rank, xs[by_x[rank]]
+    by_x, nearby = np.argsort(xs, kind="mergesort"), np.empty(count, np.int64)
+    places, tops, bottoms = np.empty(count), np.empty(count), np.empty(count)
+    for rank, row in enumerate(by_x):
+        y, half = candidates[row, Y], candidates[row, HEIGHT] / 2
+        ranks[row], places[rank], tops[rank], bottoms[rank] = rank, xs[row], y - half, y + half
     rivalry, merged, groups = np.zeros(count), np.empty_like(candidates), 0
     for leader in np.argsort(costs, kind="mergesort"):
         if rivalry[leader] < _SUPPRESSED:
@@ -99,6 +99,10 @@ def merge_candidates(candidates: Array, merging: Merging) -> Array:
                 first -= 1
             while last < count and places[last] <= place + reach:
                 last += 1
-            _absorb(candidates, leader, by_x[first:last], merging, rivalry, merged[groups])
+            top, bottom, level = tops[ranks[leader]], bottoms[ranks[leader]], 0
+            for rank in range(np.uint64(first), np.uint64(last)):  # Most lie far above or below.
+                nearby[np.uint64(level)] = by_x[rank]
+                level += not ((tops[rank] > bottom) | (bottoms[rank] < top))
+            _absorb(candidates, leader, nearby[:level], merging, rivalry, merged[groups])
             groups += 1
     return merged[:groups]
