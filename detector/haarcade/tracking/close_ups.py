@@ -1,8 +1,4 @@
-"""Searching closely around boxes.
-
-The surroundings of every box are scaled alike and laid side by side on one sheet, so one small
-search serves them all, whatever their sizes.
-"""
+"""Searching closely around boxes, each scaled to the same height."""
 
 import math
 from collections.abc import Sequence
@@ -14,14 +10,15 @@ from haarcade.arrays import Floats, Pixels
 from haarcade.boxes import share_of_smaller, suppress
 from haarcade.detections import Detections
 from haarcade.detector import Detector
-from haarcade.engine import SIZE_TOLERANCE
+from haarcade.engine import SIZE_TOLERANCE, Query, find_in_batches
 
-# A box's height on the sheet: more than the finest stage of a cascade reads.
+# A box's height in its tile: more than the finest stage of a cascade reads.
 HEIGHT = 64
-# How far an object may be from where it was expected: in pixels of the sheet, and as a ratio.
+# How far an object may be from where it was expected: in pixels of the tile, and as a ratio.
 MARGIN = 24
 SIZE_RATIO = 1.4
-TILES_ACROSS = 32
+# Heights within this ratio are alike.
+LIKE_SIZE = 1.5
 # Boxes that share this much of the smaller one are one object.
 SAME_SHARE = 0.5
 
@@ -29,9 +26,16 @@ _NOTHING = Detections.empty()
 
 
 def look_closely(
-    detector: Detector, pixels: Pixels, places: Sequence[Floats], threshold: float
+    detector: Detector,
+    pixels: Pixels,
+    places: Sequence[Floats],
+    threshold: float,
+    known: Sequence[Floats] = (),
 ) -> Detections:
-    """Detect at about the place and size of each box. The results are in the frame's pixels."""
+    """Detect at about the place and size of each box. The results are in the frame's pixels.
+
+    They score about as in a search of the whole frame, where the `known` objects are company.
+    """
     if not places:
         return _NOTHING
     boxes = np.array(places)
@@ -40,38 +44,36 @@ def look_closely(
     # Each tile's place in the frame, in whole pixels.
     spans = np.ceil(boxes[:, 3:] / HEIGHT * tile).astype(int)
     corners = np.rint(boxes[:, :2] + (boxes[:, 2:] - spans) / 2).astype(int)
-    columns, depth = min(len(boxes), TILES_ACROSS), pixels.shape[2:]
-    shape = math.ceil(len(boxes) / columns), tile[1], columns, tile[0], *depth
-    sheet = np.zeros(shape, np.uint8)
-    for index, (corner, span) in enumerate(zip(corners.tolist(), spans.tolist(), strict=True)):
-        sheet[index // columns, :, index % columns] = cut_out(pixels, corner, span, tile.tolist())
-    found = detector.detect(
-        sheet.reshape(-1, columns * tile[0], *depth),
-        min_size=HEIGHT / SIZE_RATIO,
-        max_size=HEIGHT * SIZE_RATIO,
-        threshold=threshold,
-    )
-    if not found:
-        return found
-    cells = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) // tile
-    starts, sizes = found.boxes[:, :2] - cells * tile, found.boxes[:, 2:]
-    owners = (cells @ (1, columns)).astype(int).clip(0, len(boxes) - 1)
+    limits, searches = (HEIGHT / SIZE_RATIO, HEIGHT * SIZE_RATIO), []
+    others = [float(box[3]) for box in known]
+    for corner, span, own in zip(
+        corners.tolist(), spans.tolist(), boxes[:, 3].tolist(), strict=True
+    ):
+        company = sum(own / LIKE_SIZE < height < own * LIKE_SIZE for height in others)
+        area = pixels.shape[0] * pixels.shape[1] * (HEIGHT / own) ** 2 / (1 + company)
+        query = Query(detector.preset, *limits, threshold, detector.threads, area)
+        searches.append((cut_out(pixels, corner, span, tile.tolist()), query))
+    parts = find_in_batches(detector.engine, searches)
+    if not any(parts):
+        return _NOTHING
+    found, owners = Detections.join(parts), np.arange(len(parts)).repeat(list(map(len, parts)))
+    starts, sizes = found.boxes[:, :2], found.boxes[:, 2:]
     scales, origins = spans[owners] / tile, corners[owners]
     placed = np.concatenate([origins + starts * scales, sizes * scales], 1, dtype=np.float32)
     points = found.landmarks
     if points is not None:
-        shifts = origins - cells * tile * scales
-        points = (points * scales[:, None] + shifts[:, None]).astype(np.float32)
+        points = (points * scales[:, None] + origins[:, None]).astype(np.float32)
     centres, heights = placed[:, :2] + placed[:, 2:] / 2, placed[:, 3]
     in_tile = (starts >= 0) & (starts + sizes <= tile)
     wanted = (in_tile & (centres >= 0) & (centres < pixels.shape[1::-1])).all(axis=1)
     wanted &= heights >= detector.min_size / SIZE_TOLERANCE
     wanted &= heights <= (detector.max_size or math.inf) * SIZE_TOLERANCE
     # Neighbouring tiles can hold the same object.
+    order = np.argsort(-found.scores, kind="stable")
     for label in set(found.labels.tolist()) if len(found) > 1 else ():
-        rows = np.flatnonzero(wanted & (found.labels == label))
+        rows = order[(wanted & (found.labels == label))[order]]
         wanted[np.delete(rows, suppress(placed[rows], share_of_smaller, SAME_SHARE))] = False
-    return Detections(placed, found.scores, points, found.labels)[np.flatnonzero(wanted)]
+    return Detections(placed, found.scores, points, found.labels)[order[wanted[order]]]
 
 
 def cut_out(pixels: Pixels, corner: list[int], span: list[int], size: list[int]) -> Pixels:

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from time import monotonic
 
 import numpy as np
@@ -15,7 +16,7 @@ from haarcade.detector import Detector
 from haarcade.media.images import to_pixels
 from haarcade.tracking import motion, odds
 from haarcade.tracking.close_ups import look_closely
-from haarcade.tracking.matching import Matcher, Track, distances
+from haarcade.tracking.matching import FARTHEST_MATCH, Matcher, Track, distances
 from haarcade.tracking.scenery import Scenery, is_unchanged
 from haarcade.tracking.sweep import Sweep
 
@@ -198,16 +199,24 @@ class Tracker:
     def _search_sparingly(
         self, pixels: Pixels, grey: Pixels, sweep: Sweep, due: set[Track]
     ) -> Detections:
-        known = [
-            track.box
+        steady = [
+            track
             for track, standing in self._standings.items()
             if standing.number and standing.missed_since == math.inf
         ]
+        known = [track.box for track in steady]
         places = [track.box for track in self._standings if track in due]
         hints = sweep.propose(pixels, grey, known, self._level(odds.HINT))
         if len(hints) and (watched := known + places):
             hints = hints[distances(hints, np.array(watched)).min(axis=1) > ALREADY_WATCHED]
-        return look_closely(self.detector, pixels, [*places, *hints], self._level(odds.FAINT))
+        places += list(hints)
+        # A track that is not looked for would take its neighbour's detection for its own.
+        if places and (idle := [track for track in steady if track not in due]):
+            apart = distances(np.array([track.box for track in idle]), np.array(places)).min(axis=1)
+            neighbours = list(compress(idle, apart < FARTHEST_MATCH + ALREADY_WATCHED))
+            due.update(neighbours)
+            places += [track.box for track in neighbours]
+        return look_closely(self.detector, pixels, places, self._level(odds.FAINT), known)
 
     def _judge(self, grey: Pixels, neighbour: Pixels | None, looked_for: set[Track]) -> None:
         """Count this frame's sightings and misses, confirm tracks, and end stale ones."""

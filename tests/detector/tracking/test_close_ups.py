@@ -3,7 +3,7 @@ import pytest
 
 from haarcade import Detector
 from haarcade.media.images import to_grey
-from haarcade.tracking.close_ups import TILES_ACROSS, cut_out, look_closely
+from haarcade.tracking.close_ups import cut_out, look_closely
 from live_sources import face_scene
 
 
@@ -23,9 +23,18 @@ def test_a_close_look_agrees_with_a_full_scan(samples, zoom):
     grey = to_grey(face_scene(samples, 200, 20, (640, 480), zoom))
     full = detector.detect(grey)[:1]
     height = float(full.boxes[0, 3])
-    # Enough empty places to put the face, twice over, on the sheet's second row.
-    empty = np.tile(np.float32([10, 300, 30, 40]), (TILES_ACROSS + 3, 1))
+    empty = np.tile(np.float32([10, 300, 30, 40]), (3, 1))
     places = np.vstack([empty, full.boxes + 0.08 * height, full.boxes], dtype=np.float32)
     close = look_closely(detector, grey, list(places), detector.threshold)
     assert close.boxes == pytest.approx(full.boxes, abs=0.12 * height)
     assert close.landmarks == pytest.approx(full.landmarks, abs=0.12 * height)
+
+
+def test_a_lone_small_object_scores_less_in_a_large_frame_unless_it_has_company(samples):
+    detector, frame = Detector(threads=1), face_scene(samples, 200, 20, (1920, 1080), 0.4)
+    (box,) = detector.detect(frame).boxes
+    in_small, alone, in_company = (
+        look_closely(detector, pixels, [box], 0.01, known).scores[0]
+        for pixels, known in ((frame[:200, :400], []), (frame, []), (frame, [box] * 5))
+    )
+    assert alone < in_company < in_small

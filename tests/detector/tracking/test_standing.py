@@ -184,3 +184,14 @@ def test_without_times_a_fast_reader_still_sees_tracks_end(detector):
 def test_wrong_arguments_are_refused(detector, call):
     with pytest.raises(HaarcadeError):
         call(Tracker(detector))
+
+
+@pytest.mark.parametrize("arrival", range(9, 17))
+def test_a_newcomer_does_not_take_its_neighbours_track(detector, arrival):
+    alone = scene(100)
+    alone[:, 134:] = 40
+    both = np.maximum(alone, np.roll(alone, 37, axis=1))
+    frames = play(detector, [(alone, SURE)] * arrival + [(both, SURE)] * 20)
+    for frame in frames[2:]:
+        assert frame.detections.boxes[frame.ids == 1, 0] == pytest.approx([100], abs=3)
+    assert len(frames[-1].ids) == 2
