@@ -10,6 +10,7 @@ import numpy as np
 from haarcade.arrays import Array
 
 Overlap = Callable[[Array, Array], Array]
+_PAIRS_AT_ONCE = 100_000
 
 
 def areas(boxes: Array) -> Array:
@@ -45,13 +46,16 @@ def suppress(boxes: Array, overlap: Overlap, limit: float, groups: Array | None 
 
     Boxes with equal `groups` never suppress each other.
     """
-    kept = np.ones(len(boxes), bool)
-    for row in range(len(boxes) - 1):
-        if kept[row]:
-            beaten = overlap(boxes[row : row + 1], boxes[row + 1 :])[0] > limit
-            if groups is not None:
-                beaten &= groups[row + 1 :] != groups[row]
-            kept[row + 1 :] &= ~beaten
+    kept, groups = np.ones(len(boxes), bool), np.arange(len(boxes)) if groups is None else groups
+    length = _PAIRS_AT_ONCE // (len(boxes) + 1) + 1
+    for first in range(0, len(boxes), length):
+        run = slice(first, first + length)
+        beats = np.triu(overlap(boxes[run], boxes) > limit, first + 1) & (
+            groups[run, None] != groups
+        )
+        for row in np.flatnonzero(beats.any(axis=1)).tolist():
+            if kept[first + row]:
+                kept &= ~beats[row]
     return np.flatnonzero(kept)
 
 

@@ -20,7 +20,7 @@ from haarcade.poses import Pose, cut_out, halved, map_from, poses_of
 # Turned objects are sought from this many times the least size, in an image shrunk to suit.
 LEAST_SIZE_FACTOR = 1.5
 PROPOSED_HEIGHT = 24
-PROPOSAL_THRESHOLD = 0.1
+PROPOSAL_THRESHOLD = 0.25
 # An upright near miss that leans by more than this gets a close-up too.
 LEAST_TILT = math.radians(15)
 # A close-up shows its object within these heights, and spans this many of its longer side.
@@ -131,7 +131,7 @@ def _confirmed(found: Detections, image: Pixels, query: Query, pose: Pose) -> De
 
 
 def _merged(views: list[Detections]) -> Detections:
-    if len(views) == 1:
+    if not any(views[1:]):
         return views[0]
     found, view_of = Detections.join(views), np.repeat(range(len(views)), list(map(len, views)))
     order = np.argsort(-found.scores, kind="stable")

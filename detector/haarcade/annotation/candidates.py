@@ -27,7 +27,10 @@ def sort_out(
     heeds_crowds: bool,
     tuning: Tuning = TUNING,
 ) -> tuple[list[Annotation], list[Annotation]]:
-    """A faint candidate among faces of its size is likely one more. Alone, it seldom is."""
+    """A faint candidate among faces of its size is likely one more. Alone, it seldom is.
+
+    A large one needs more, up to the threshold from which a redaction's own was lowered.
+    """
     needed = [threshold] * len(candidates)
     if heeds_crowds and candidates:
         places = places_of(candidates)
@@ -37,8 +40,9 @@ def sort_out(
         filled = np.r_[0, np.cumsum(shares[sure])]
         first, last = np.searchsorted(heights[sure], np.outer([1 / LIKE_SIZE, LIKE_SIZE], heights))
         odds = 1 / (1 + tuning.crowd_gain * (filled[last] - filled[first]))
-        odds = np.maximum(odds, shares / tuning.large_share).clip(tuning.crowd_odds, 1)
-        needed = [min(scale_odds(threshold, factor), threshold) for factor in odds.tolist()]
+        odds = np.maximum(odds, shares / tuning.small_share).clip(tuning.crowd_odds, 1)
+        odds = np.maximum(odds, shares / tuning.large_share).clip(max=1 / tuning.odds)
+        needed = [scale_odds(threshold, factor) for factor in odds.tolist()]
     found, near_misses, least = [], [], lowest_score(threshold, False, tuning)
     for box, score in zip(candidates, needed, strict=True):
         if box.score >= score:
