@@ -55,7 +55,7 @@ class Curriculum:
         self.shape = shape = learn_shape(self.training, settings.mirror)
         if (settings.views or 1) > 1 and (shape is None or shape.yaw_axis is None):
             raise UsageError("several views need mirroring, and objects with symmetric points")
-        self.augmenter = Augmenter(self.recipe.augmentation, settings.mirror, settings.rotation)
+        self.augmenter = Augmenter(plan.augmentation, settings.mirror, settings.rotation)
         random = np.random.default_rng([settings.seed, 0])
         self.cutter = Cutter(plan, self.augmenter, shape, cover_pictures(backgrounds, random))
         self.checked_objects = int(np.clip(10_000 * plan.share, *_HELD_OUT_OBJECTS))

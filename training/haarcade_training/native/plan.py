@@ -16,12 +16,13 @@ from haarcade.native.kernels.tile import MAX_FRONT_CELLS
 from haarcade.native.kernels.window import Window
 from haarcade.native.model import MAX_CELLS, MAX_CLASSES
 from haarcade_training.datasets.photo import Photo
-from haarcade_training.native.recipe import StageRecipe
+from haarcade_training.native.recipe import Augmentation, StageRecipe
 from haarcade_training.native.scenes import has_colour
 from haarcade_training.native.settings import NativeSettings
 
 _WIDEST = 8.0
 _LARGEST_DETAIL = 80
+_LEAST_STRETCH = 0.06
 _VARIANCE_FLOOR, _BRIGHTNESS_FLOOR = 64, 32
 """Two and eight grey levels, in a cell's units."""
 _LEAST_TREES, _LEAST_SAMPLES = 64, 2000
@@ -35,6 +36,7 @@ class StagePlan(NamedTuple):
 
 class Plan(NamedTuple):
     aspect: float
+    augmentation: Augmentation
     share: float
     """Of the recipe's trees and samples."""
     colour: bool
@@ -103,9 +105,13 @@ def make_plan(photos: Sequence[Photo], settings: NativeSettings) -> Plan:
         photo_scale = min(finest * zoom / aspect**0.5 / size_range[0], 1)
         min_size = size_range[0] * photo_scale
         sides = min(min_size * aspect**0.5, sides[1]), sides[1]
+    # Objects that all have one shape will have it in new photos too.
+    stretch = max(float(np.log(boxes[:, 2] / boxes[:, 3]).std()) / 2, _LEAST_STRETCH)
+    stretch = min(stretch, recipe.augmentation.stretch_spread)
     smallest = size_range[0] if size_range else DEFAULT_MIN_SIZE
     return Plan(
         aspect,
+        replace(recipe.augmentation, stretch_spread=stretch),
         share,
         has_colour(photos) if settings.colour is None else settings.colour,
         _class_names(photos),

@@ -90,6 +90,7 @@ class Augmentation:
     roll_spreads: tuple[float, ...] = (8, 8, 8, 22)
     """In its place, for objects that have points and so can be set upright."""
     stretch_spread: float = 0.15
+    """The most. It is less where the boxes are alike in shape."""
     shrunk: float = 0.45
     cut_off: float = 0.1
     """By the picture's edge."""
