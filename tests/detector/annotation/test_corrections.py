@@ -110,7 +110,7 @@ def test_a_changed_picture_keeps_only_what_a_correction_added(redacted, out, scr
 )
 def test_a_wrong_box_is_refused(redacted, change):
     folder, entry = redacted
-    with pytest.raises(UsageError, match="box|class"):
+    with pytest.raises(UsageError, match=r"box|class"):
         folder.save(entry.number, entry.revision, [ADDED._replace(**change)])
     assert folder.entry(entry.number) == entry
 

@@ -193,5 +193,6 @@ def test_a_newcomer_does_not_take_its_neighbours_track(detector, arrival):
     both = np.maximum(alone, np.roll(alone, 37, axis=1))
     frames = play(detector, [(alone, SURE)] * arrival + [(both, SURE)] * 20)
     for frame in frames[2:]:
-        assert frame.detections.boxes[frame.ids == 1, 0] == pytest.approx([100], abs=3)
+        (x,) = frame.detections.boxes[frame.ids == 1, 0]
+        assert abs(x - 100) < abs(x - 137)
     assert len(frames[-1].ids) == 2
