@@ -19,11 +19,10 @@ import numpy as np
 from haarcade import Detections, Detector, crop, draw, redact
 from haarcade.arrays import Array, Pixels
 from haarcade.boxes import iou
-from haarcade.drawing.covers import COVERS, MARGIN, redact_in_place
-from haarcade.drawing.outlines import draw_in_place
+from haarcade.drawing.covers import COVERS, MARGIN
 from haarcade.engine import Query
 from haarcade.media.images import to_pixels
-from haarcade.threads import thread_count
+from haarcade.threads import map_threads, thread_count
 from opencv_reference import data_folder
 
 ALLOWED = 0.1
@@ -96,9 +95,9 @@ def time_calls(name: str, image: Pixels) -> None:
     after: dict[str, Call] = {
         "to_list": found.to_list,
         "pixel_boxes": lambda: found.pixel_boxes,
-        "draw, without the copy": partial(draw_in_place, canvas, found),
+        "draw, in place": partial(draw, canvas, found, in_place=True),
         **{
-            f"{style}, without the copy": partial(redact_in_place, canvas, found, style)
+            f"{style}, in place": partial(redact, canvas, found, style, in_place=True)
             for style in COVERS
         },
     }
@@ -122,8 +121,10 @@ def time_calls(name: str, image: Pixels) -> None:
 
     cores = thread_count(None)
     batch = partial(detector.detect, [image] * 2 * cores, threads=cores)
-    alone, together = least_seconds(search, batch, clock=time.perf_counter)
+    bare = partial(map_threads, search, [image] * 2 * cores, cores)
+    alone, together, side_by_side = least_seconds(search, batch, bare, clock=time.perf_counter)
     report(f"a batch on {cores} cores, by the clock", together / 2 - alone, alone)
+    report("the same, over bare searches on those cores", together - side_by_side, side_by_side)
 
 
 def labelled(folder: str, count: int) -> Iterator[tuple[Pixels, Array, Array]]:
