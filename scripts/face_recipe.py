@@ -45,8 +45,8 @@ RECIPE = Recipe(
     background_scales=(0.75, 1.7),
     mined_pixels=3.5e9,
     presets=(
-        Tradeoff(5, (2, 2, 2), (0.18, 0.35, 0.7)),
-        Tradeoff(6, (2, 2, 2), (0.5, 1.2, 2.8)),
+        Tradeoff(4, (2, 2, 2), (0.25, 0.4, 0.8)),
+        Tradeoff(6, (2, 2, 2), (0.43, 1.2, 2.6)),
         Tradeoff(6, (3, 4, 4), (3, 6, 12)),
     ),
     # Many of these faces are too hard to be worth the time, so the budgets rule.
