@@ -34,8 +34,9 @@ TARGETS = {
 }
 ONE_CLASS = {"chess": "white-pawn"}
 """Trained alone as well, to compare detection times."""
-DLIB_SETS = ("cars", "imglab", "stop")
-"""Its trainer takes one class, of one shape, with no tiny boxes."""
+DLIB_SETS = ("imglab", "stop")
+"""Its trainer takes one class, of one shape, with no tiny boxes. From the cars' tight crops it
+learned nothing, padded or not, at any C from 5 to 1,000."""
 COLUMNS = (
     "set",
     "trainer",
