@@ -50,9 +50,8 @@ def suppress(boxes: Array, overlap: Overlap, limit: float, groups: Array | None 
     length = _PAIRS_AT_ONCE // (len(boxes) + 1) + 1
     for first in range(0, len(boxes), length):
         run = slice(first, first + length)
-        beats = np.triu(overlap(boxes[run], boxes) > limit, first + 1) & (
-            groups[run, None] != groups
-        )
+        beats = np.triu(overlap(boxes[run], boxes) > limit, first + 1)
+        beats &= groups[run, None] != groups
         for row in np.flatnonzero(beats.any(axis=1)).tolist():
             if kept[first + row]:
                 kept &= ~beats[row]

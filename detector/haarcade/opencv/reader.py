@@ -63,7 +63,8 @@ def _parse(content: bytes) -> _Element:
         raise ModelError(f"it has more than {MAX_TAGS:,} tags")
     # Licence comments often hold "--" or Latin-1 names, which OpenCV accepts and XML forbids.
     # Searching past the last one would take a tenth of the time.
-    end = content.find(b"-->", content.rfind(b"!")) % (len(content) + 1) + len(b"-->")
+    last = content.find(b"-->", content.rfind(b"!"))
+    end = last + len(b"-->") if last >= 0 else len(content)
     head = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), content[:end])
     content = (head + content[end:]).lstrip()
     if b"<!DOCTYPE" in content[: content.find(b"<opencv_storage")]:

@@ -46,9 +46,8 @@ def look_closely(
     corners = np.rint(boxes[:, :2] + (boxes[:, 2:] - spans) / 2).astype(int)
     limits, searches = (HEIGHT / SIZE_RATIO, HEIGHT * SIZE_RATIO), []
     others = [float(box[3]) for box in known]
-    for corner, span, own in zip(
-        corners.tolist(), spans.tolist(), boxes[:, 3].tolist(), strict=True
-    ):
+    for corner, span, box in zip(corners.tolist(), spans.tolist(), places, strict=True):
+        own = float(box[3])
         company = sum(own / LIKE_SIZE < height < own * LIKE_SIZE for height in others)
         area = pixels.shape[0] * pixels.shape[1] * (HEIGHT / own) ** 2 / (1 + company)
         query = Query(detector.preset, *limits, threshold, detector.threads, area)

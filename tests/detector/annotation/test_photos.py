@@ -142,11 +142,21 @@ def test_redaction_leaves_no_face_in_any_picture(library, out, portrait, style):
 
 
 def test_redaction_hides_a_face_under_the_usual_threshold(library, out, scripted, is_masked):
-    scripted([20, 10, 20, 20, (1 + TUNING.odds) / 2])
+    scripted([20, 10, 9, 9, (1 + TUNING.odds) / 2])
     assert annotate(library("blank.png"), out, images=False).detections == 0
     annotate(library("blank.png"), out, style="mask", preset="fast")
     assert AnnotatedFolder(out).settings.search.preset == TUNING.preset
-    assert is_masked(out / "blank.png", (20, 10, 20, 20))
+    assert is_masked(out / "blank.png", (20, 10, 9, 9))
+
+
+@pytest.mark.parametrize(("odds", "covered"), [(0.7, False), (1.1, True)])
+def test_a_large_box_is_covered_at_the_usual_threshold_and_flagged_under_it(
+    library, out, scripted, is_masked, odds, covered
+):
+    scripted([20, 10, 20, 20, odds])
+    annotate(library("blank.png"), out, style="mask")
+    assert is_masked(out / "blank.png", (20, 10, 20, 20)) == covered
+    assert ("a possible face" in (out / "review.txt").read_text()) != covered
 
 
 def test_a_faint_face_is_covered_only_among_its_like(library, out, scripted, is_masked):
@@ -202,7 +212,7 @@ def test_names_come_from_the_model_and_not_from_its_file(library, tmp_path, out,
         np.array(["<king>"]),
     )
     engine = SimpleNamespace(
-        description=names, default_threshold=lambda preset: 0.5, find=lambda *_: found
+        description=names, default_threshold=lambda preset: 0.5, find=lambda _: [found]
     )
     monkeypatch.setattr("haarcade.detector.open_engine", lambda *arguments: engine)
     annotate(library("blank.png"), out, model=model, formats="csv,yolo,voc")

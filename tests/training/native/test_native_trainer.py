@@ -71,7 +71,7 @@ def test_any_set_with_points_gets_landmarks(snapshots, tmp_path):
 
 def test_every_round_leaves_a_model_and_only_the_last_an_ending(snapshots):
     assert all(load_cascade(snapshot.model, "model") for snapshot in snapshots)
-    assert [bool(snapshot.ending) for snapshot in snapshots] == [False] * 6 + [True]
+    assert [bool(snapshot.ending) for snapshot in snapshots] == [False] * 7 + [True]
     assert snapshots[-1].judged_model == snapshots[-2].model != snapshots[-1].model
 
 

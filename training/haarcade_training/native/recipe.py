@@ -5,6 +5,7 @@ that of a square with the object's area, in pixels.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 from haarcade.native.kernels.merge import Merging
 from haarcade.native.kernels.scoring import Scoring
@@ -39,6 +40,9 @@ class StageRecipe:
     them far, and they would outrank better boxes."""
     stretched: bool = False
     """Whether each patch is stretched to its box, so that objects of all shapes look alike."""
+
+
+_Stretched = partial(StageRecipe, stretched=True)
 
 
 @dataclass(frozen=True)
@@ -124,10 +128,10 @@ class Recipe:
     front: StageRecipe = StageRecipe(13, 0.38, 128, positives=300_000, negatives=600_000)
     stages: tuple[StageRecipe, ...] = (
         StageRecipe(15, 0.35, 512, 192, 1400, 400_000, 800_000, 0.5, 0.38, 0.6, 500),
-        StageRecipe(22, 0.38, 1536, 384, 3000, 450_000, 700_000, 1.5, 0.48, 0.65, 100, 0, True),
-        StageRecipe(30, 0.3, 3584, 512, 5500, 450_000, 500_000, 1.5, 0.55, 0.7, 35, 0.35, True),
-        StageRecipe(25, 0.55, 3584, 256, 5500, 450_000, 350_000, 1, 0.6, 0.75, 20, 0.4, True),
-        StageRecipe(30, 0.3, 3584, 384, 5500, 450_000, 350_000, 0.5, 0.62, None, 15, 0.47, True),
+        _Stretched(22, 0.38, 1536, 384, 3000, 450_000, 700_000, 1.5, 0.48, 0.65, 100),
+        _Stretched(30, 0.3, 3584, 512, 5500, 450_000, 500_000, 1.5, 0.55, 0.7, 35, near_miss=0.35),
+        _Stretched(25, 0.55, 3584, 256, 5500, 450_000, 350_000, 1, 0.6, 0.75, 20, near_miss=0.4),
+        _Stretched(30, 0.3, 3584, 384, 5500, 450_000, 350_000, 0.5, 0.62, None, 15, near_miss=0.47),
     )
     classes: StageRecipe = StageRecipe(34, 0.25, 2048, positives=400_000)
     outline: StageRecipe = StageRecipe(32, 0.12, 384, 192, 2500)
