@@ -90,7 +90,7 @@ class VideoWriter:
             self._container.mux(self._stream.encode(frame))
 
     def copy_sound(self, packet: Packet[Any]) -> None:
-        if track := self._sounds.get(packet.stream.index):
+        if track := self._sounds.get(packet.stream_index):
             track.write(packet)
 
     def close(self) -> None:
