@@ -8,28 +8,16 @@ import numpy as np
 from haarcade.arrays import Array, Floats, Pixels
 from haarcade.errors import ImageError
 from haarcade.opencv.flat import FlatCascade, flatten
-from haarcade.opencv.kernels.scan import (
-    BAND,
-    GROUP,
-    HIT,
-    TILE_HEIGHT,
-    TILE_WIDTH,
-    TileScratch,
-    scan_bands,
-)
-from haarcade.opencv.kernels.stage import LANES
-from haarcade.opencv.kernels.tile import RUN, RowScratch
-from haarcade.opencv.model import MAX_WINDOW, ClassicCascade
+from haarcade.opencv.kernels.scan import BAND, HIT, TILE_HEIGHT, scan_bands
+from haarcade.opencv.model import ClassicCascade
 from haarcade.opencv.pyramid import ScaleLevels
 from haarcade.opencv.reader import read_flat_cascade
 from haarcade.opencv.tables import build_tables
-from haarcade.simd.storage import aligned_empty
 from haarcade.threads import map_threads
 
 # Fewer windows are not worth waking a thread, and longer calls would hold up Ctrl-C.
 _WINDOWS_PER_THREAD = 20_000
 _PIXELS_PER_CALL = 20_000_000
-_MOST_BLOCKS = TILE_HEIGHT * TILE_WIDTH // LANES + GROUP
 _NO_DEPTHS = np.zeros((0, 0), np.float32)
 
 
@@ -104,31 +92,7 @@ class Scanner:
     def _run(
         self, grey: Pixels, bands: Array, next_band: Array, depths: Floats = _NO_DEPTHS
     ) -> Array:
-        layout, nodes = self._layout, self._nodes
-        rows = RowScratch(
-            blended=np.empty(grey.shape[1] + RUN, np.uint16),
-            taps=aligned_empty(layout.pitch, np.int32),
-            weights=aligned_empty(layout.pitch, np.int32),
-            pairs=aligned_empty(layout.pitch, np.int32),
-            above=aligned_empty(4 * (layout.pitch + TILE_HEIGHT + MAX_WINDOW), np.int32).reshape(
-                4, -1
-            ),
-        )
-        scratch = TileScratch(
-            planes=aligned_empty(layout.planes * layout.plane, np.int32),
-            factors=aligned_empty(layout.plane, np.float32),
-            last_sums=np.empty(_MOST_BLOCKS * LANES),
-            blocks=np.empty(_MOST_BLOCKS, np.int64),
-            passed=np.empty(_MOST_BLOCKS, np.uint16),
-            copy=aligned_empty(int(self._packing.run_places.max()) + LANES, np.int32),
-            members=np.zeros(LANES, np.int32),
-            ways=np.empty(2 * len(nodes.ways_in) + 1, np.int64),
-            skips=np.empty(TILE_HEIGHT, np.int64),
-        )
-        scratch.ways[0] = -1  # Every lane reaches a root.
-        return scan_bands(
-            grey, bands, next_band, nodes, self._packing, layout, rows, scratch, depths
-        )
+        return scan_bands(grey, bands, next_band, self._nodes, self._packing, self._layout, depths)
 
 
 @lru_cache(maxsize=8)

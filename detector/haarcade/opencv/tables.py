@@ -56,6 +56,7 @@ def build_tables(cascade: FlatCascade) -> tuple[NodeTables, Packing, PlaneLayout
         thresholds,
         np.vstack([distances, in_copy]).take(corners, 1).ravel(),
         shapes,
+        255 * _largest_areas(cascade) < 2**16,
         np.hstack([cascade.features.weights, cascade.tests[:, :1]]).astype(np.float32),
         codes.astype(np.int64).astype(np.uint32, order="C"),
         leaves,
@@ -63,6 +64,12 @@ def build_tables(cascade: FlatCascade) -> tuple[NodeTables, Packing, PlaneLayout
         ways_in,
     )
     return nodes, _packing(nodes, distances[:, used]), layout
+
+
+def _largest_areas(cascade: FlatCascade) -> Array:
+    """In pixels, of each node's rectangles. A tilted one's sides are diagonals."""
+    rectangles, _, tilted = cascade.features
+    return np.asarray((rectangles[..., 2] * rectangles[..., 3]).max(axis=1) * (1 + tilted))
 
 
 def _corners(cascade: FlatCascade) -> tuple[Array, Array]:
@@ -150,4 +157,6 @@ def _packing(nodes: NodeTables, distances: Array) -> Packing:
         served = work[first : last + 1].tolist()
         in_place = sum(each * _SURVIVING_BLOCKS**later for later, each in enumerate(served))
         costs[first] = (copy_cost + _COPIED_NODE_COST * sum(served)) / in_place
-    return Packing(first_runs, np.concatenate(starts), np.vstack(places), last_stages, costs)
+    return Packing(
+        slots + 1, first_runs, np.concatenate(starts), np.vstack(places), last_stages, costs
+    )

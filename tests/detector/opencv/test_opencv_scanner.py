@@ -61,6 +61,15 @@ def test_extreme_windows_and_a_single_stage(kind, window, size):
     check_against_the_slow_scan(cascade, random_image(rng, *size), 1.2)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_sums_on_both_sides_of_16_bits_are_exact(kind):
+    rng = np.random.default_rng(7)
+    cascade = random_cascade(rng, kind, (72, 72) if kind == "lbp" else (40, 40), stages=6)
+    assert 0 < Scanner(cascade)._nodes.is_small.mean() < 1
+    speckled = np.where(rng.random((100, 130)) < 0.02, 0, 255).astype(np.uint8)
+    check_against_the_slow_scan(cascade, speckled, 1.3)
+
+
 @pytest.mark.parametrize("depth", [1, 2])
 def test_close_calls_are_settled_exactly(depth):
     rng = np.random.default_rng(depth)

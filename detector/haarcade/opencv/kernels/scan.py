@@ -10,7 +10,13 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.opencv.kernels.stage import CORNERS, LANES, NodeTables, normalise, run_stage
-from haarcade.opencv.kernels.tile import SQUARES, LevelTile, PlaneLayout, RowScratch, integrate_tile
+from haarcade.opencv.kernels.tile import (
+    SQUARES,
+    LevelTile,
+    PlaneLayout,
+    integrate_tile,
+    make_row_scratch,
+)
 from haarcade.simd.compiler import inlined, kernel
 from haarcade.simd.counter import fetch_and_increment
 from haarcade.simd.lanes import (
@@ -24,12 +30,14 @@ from haarcade.simd.lanes import (
     vector_bits,
 )
 from haarcade.simd.runs import load_runs
+from haarcade.simd.storage import aligned_empty
 
 TILE_WIDTH = 320
 TILE_HEIGHT = 128
 GROUP = 4 if vector_bits() == 512 else 1
 """Blocks that run a stage together. Narrower registers cannot hold more than one."""
 _GROUP_LANES = GROUP * LANES
+_MOST_BLOCKS = TILE_HEIGHT * TILE_WIDTH // LANES + GROUP
 PACKED = 2
 """The layout of copied survivors. Layouts 0 and 1 are the tiles of step 1 and step 2."""
 BAND = np.dtype(
@@ -44,6 +52,8 @@ _EVEN_BITS = 0x55555
 class Packing(NamedTuple):
     """How and when to copy survivors."""
 
+    slots: int
+    """Values in the copy of one window."""
     first_runs: Array
     """The first run of each step's layout, then the number of runs."""
     run_starts: Array
@@ -58,6 +68,8 @@ class Packing(NamedTuple):
 
 class TileScratch(NamedTuple):
     planes: Array
+    low: Array
+    """uint16: the low halves of `planes`."""
     factors: Array
     """float32: each window's normalisation, by its place."""
     last_sums: Array
@@ -72,6 +84,24 @@ class TileScratch(NamedTuple):
     ways: Array
     skips: Array
     """For each row: whether the tile to the left skipped this one's first window."""
+
+
+@kernel
+def _make_scratch(nodes: NodeTables, packing: Packing, layout: PlaneLayout) -> TileScratch:
+    ways = np.empty(2 * len(nodes.ways_in) + 1, np.int64)
+    ways[0] = -1  # Every lane reaches a root.
+    return TileScratch(
+        planes=aligned_empty(layout.planes * layout.plane, np.int32),
+        low=aligned_empty(layout.planes * layout.plane, np.uint16),
+        factors=aligned_empty(layout.plane, np.float32),
+        last_sums=np.empty(_MOST_BLOCKS * LANES),
+        blocks=np.empty(_MOST_BLOCKS, np.int64),
+        passed=np.empty(_MOST_BLOCKS, np.uint16),
+        copy=aligned_empty(packing.slots * LANES, np.int32),
+        members=np.zeros(LANES, np.int32),
+        ways=ways,
+        skips=np.empty(TILE_HEIGHT, np.int64),
+    )
 
 
 @inlined
@@ -165,7 +195,16 @@ def _stage_in_place(
             alive |= (scratch.blocks[np.uint64(first + member)] & _ALL) << member * LANES
         factors = load_runs(scratch.factors, places, 0, LANES)
         passed, total = run_stage(
-            nodes, stage, form, scratch.planes, places, factors, alive, scratch.ways, _GROUP_LANES
+            nodes,
+            stage,
+            form,
+            scratch.planes,
+            scratch.low,
+            places,
+            factors,
+            alive,
+            scratch.ways,
+            _GROUP_LANES,
         )
         for member in range(GROUP):
             scratch.passed[np.uint64(first + member)] = passed >> member * LANES
@@ -210,6 +249,7 @@ def _stages_packed(
                 stage,
                 PACKED,
                 scratch.copy,
+                None,
                 splat(np.int64(0), 1),
                 factors,
                 alive,
@@ -286,15 +326,14 @@ def scan_bands(
     nodes: NodeTables,
     packing: Packing,
     layout: PlaneLayout,
-    rows: RowScratch,
-    scratch: TileScratch,
     depths: Array,
 ) -> Array:
     """Return a HIT for each window that passes. Threads that share `next_band` share the bands.
 
     Unless `depths` is empty, all bands are of one level, and it gets each window's share of stages.
     """
-    hits, length = np.empty(64, HIT), 0
+    rows = make_row_scratch(grey.shape[1], layout, TILE_HEIGHT)
+    scratch, hits, length = _make_scratch(nodes, packing, layout), np.empty(64, HIT), 0
     for _ in range(len(bands)):
         taken = fetch_and_increment(next_band)
         if taken >= len(bands):
@@ -306,7 +345,7 @@ def scan_bands(
             tile = LevelTile(
                 band.level_width, band.level_height, band.step, left, band.top, width, band.height
             )
-            integrate_tile(grey, tile, layout, rows, scratch.planes)
+            integrate_tile(grey, tile, layout, rows, scratch.planes, scratch.low)
             count = _scan_tile(nodes, packing, layout, tile, scratch, depths)
             if length + count * LANES > len(hits):
                 old, hits = hits, np.empty(2 * (length + count * LANES), HIT)

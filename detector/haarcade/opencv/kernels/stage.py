@@ -30,6 +30,8 @@ class NodeTables(NamedTuple):
     corners: Array
     """int32: for each layout and node, the distances from a window's place to its corners."""
     shapes: Array
+    is_small: Array
+    """Whether each of the node's rectangles sums to under 2¹⁶, whatever the image."""
     haar: Array
     """N×4 float32: three weights and the threshold."""
     codes: Array
@@ -129,11 +131,21 @@ def _lbp_goes_left(nodes: NodeTables, node: int, sums: Array, places: Vector, at
 
 
 @inlined
+def _goes_left(
+    nodes: NodeTables, node: int, sums: Array, places: Vector, at: int, factors: Vector
+) -> Vector:
+    if nodes.is_lbp:
+        return _lbp_goes_left(nodes, node, sums, places, at)
+    return _haar_goes_left(nodes, node, sums, places, at, factors)
+
+
+@inlined
 def run_stage(
     nodes: NodeTables,
     stage: int,
     layout: int,
     sums: Array,
+    low: Array | None,
     places: Vector,
     factors: Vector,
     alive: int,
@@ -143,6 +155,7 @@ def run_stage(
     """Return the bits of the live windows that pass and, for the last stage, the sums of leaves.
 
     `places` has the place of each block, and `lanes` is the constant number of their windows.
+    `low` has the low halves of `sums`. Loads set the pace, and those are half as long.
     An integer tally is cheaper than OpenCV's float64 sum, and settles all but the closest calls.
     `ways` is scratch: the lanes that reach a root, then those that leave each node on each side.
     """
@@ -154,10 +167,10 @@ def run_stage(
         total, tally = splat(0.0, lanes), splat(np.int32(0), lanes)
         for node in range(first, end):
             at, row = first_corner + node * CORNERS, np.uint64(node)
-            if nodes.is_lbp:
-                left = _lbp_goes_left(nodes, node, sums, places, at)
+            if low is not None and nodes.is_small[row]:
+                left = _goes_left(nodes, node, low, places, at, factors)
             else:
-                left = _haar_goes_left(nodes, node, sums, places, at, factors)
+                left = _goes_left(nodes, node, sums, places, at, factors)
             if nodes.has_branches or is_exact:
                 # Every lane runs every node, which counts only if the lane's way leads there.
                 here = mask_of(np.int64(_scalar(ways, nodes.ways_in[row] + 1)), lanes)

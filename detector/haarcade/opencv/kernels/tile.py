@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.simd.compiler import inlined
+from haarcade.simd.compiler import inlined, kernel
 from haarcade.simd.integral import extend_integral
 from haarcade.simd.lanes import (
     Vector,
@@ -24,6 +24,7 @@ from haarcade.simd.lanes import (
     store,
 )
 from haarcade.simd.lookup import lookup
+from haarcade.simd.storage import aligned_empty
 
 RUN = 32
 """Pixels handled at once."""
@@ -71,6 +72,18 @@ class RowScratch(NamedTuple):
     """int32: the two pixels from each column's place on."""
     above: Array
     """4×N int32: the last row of the sums, of the squares, and of two sums along diagonals."""
+
+
+@kernel
+def make_row_scratch(image_width: int, layout: PlaneLayout, tile_height: int) -> RowScratch:
+    diagonals = layout.pitch + (tile_height + layout.window_height + RUN) // RUN * RUN
+    return RowScratch(
+        np.empty(image_width + RUN, np.uint16),
+        aligned_empty(layout.pitch, np.int32),
+        aligned_empty(layout.pitch, np.int32),
+        aligned_empty(layout.pitch, np.int32),
+        aligned_empty(4 * diagonals, np.int32).reshape(4, -1),
+    )
 
 
 @inlined
@@ -127,8 +140,9 @@ def _place(planes: Array, row: int, x: int, step: int, odd: int, values: Vector)
 
 @inlined
 def integrate_tile(
-    grey: Array, tile: LevelTile, layout: PlaneLayout, rows: RowScratch, planes: Array
+    grey: Array, tile: LevelTile, layout: PlaneLayout, rows: RowScratch, planes: Array, low: Array
 ) -> None:
+    """Fill `planes`, and `low` with the low 16 bits of the sums and the tilted sums."""
     height, width = grey.shape
     columns = (tile.width + layout.window_width + RUN - 1) // RUN * RUN
     lines = tile.height + layout.window_height
@@ -152,6 +166,7 @@ def integrate_tile(
             carry = extend_integral(above, x, pixels, before, carry)
             sums = load(above, x, RUN)
             _place(planes, row, x, tile.step, layout.odd, sums)
+            _place(low, row, x, tile.step, layout.odd, convert(sums, np.uint16))
             if layout.planes > SQUARES:
                 at = stride + x
                 squares = load(above, at, RUN)
@@ -165,4 +180,6 @@ def integrate_tile(
                 left = load(above, falling, RUN) + sums - before - pixels
                 store(above, rising, right)
                 store(above, falling, left)
-                _place(planes, row + TILTED * layout.plane, x, tile.step, layout.odd, right - left)
+                at = row + TILTED * layout.plane
+                _place(planes, at, x, tile.step, layout.odd, right - left)
+                _place(low, at, x, tile.step, layout.odd, convert(right - left, np.uint16))
