@@ -42,6 +42,8 @@ class AdaBoost(TreeSettings):
     """Start with half of the weight on each class."""
     trim: float = 0.0
     """The split search skips the lightest samples, up to this share of the weight."""
+    screened: int = 0
+    """If not 0, each tree draws so many features, and a level tries those that look best."""
 
     def __post_init__(self) -> None:
         self._layout: str | None = None
@@ -52,6 +54,8 @@ class AdaBoost(TreeSettings):
             raise UsageError(f"variant must be one of {', '.join(VARIANTS)}, not {self.variant!r}")
         if not 0 <= self.trim < 1:
             raise UsageError(f"trim must be at least 0 and below 1, not {self.trim}")
+        if self.screened < 0 or (self.screened and not self.features_per_level):
+            raise UsageError("screened must be 0, or positive and with a features_per_level")
         if self.variant == "real" and self.learner is not None:  # noqa: SIM102
             if not hasattr(self.learner, "predict_proba"):
                 raise UsageError("Real AdaBoost needs a learner with predict_proba")
@@ -159,7 +163,7 @@ class AdaBoost(TreeSettings):
             lightest_kept = ranked.take(np.searchsorted(ranked.cumsum(), self.trim), mode="clip")
             searched = searched * (searched >= lightest_kept)
         features, thresholds, leaf = grower.split_classes(
-            positive, searched, VARIANTS[self.variant]
+            positive, searched, VARIANTS[self.variant], self.screened
         )
         cells = np.bincount(leaf * np.intp(2) + positive, self.weights_, 2 << self.depth)
         against, in_favour = cells.reshape(-1, 2).T

@@ -13,6 +13,7 @@ from haarcade.threads import map_threads, thread_count
 from haarcade_training.boosting import histograms
 from haarcade_training.boosting.binning import Binned, Features, quantise
 from haarcade_training.boosting.histograms import LANES, ClassSamples, TargetSamples
+from haarcade_training.boosting.screening import Screen
 from haarcade_training.boosting.tree import MAX_DEPTH
 
 _TOTAL_WEIGHT = 2**30
@@ -63,9 +64,16 @@ class Grower:
         self._binned, self._edges = (
             (X, None) if isinstance(X, Binned) else quantise(X, self._threads)
         )
+        self._screen: Screen | None = None
         self.smoothing = max(settings.smoothing / len(X), _LEAST_SMOOTHING)
 
-    def split_classes(self, positive: Array, weights: Array, criterion: int) -> Splits:
+    def split_classes(
+        self, positive: Array, weights: Array, criterion: int, screened: int = 0
+    ) -> Splits:
+        """`positive` must be the same for every tree."""
+        if screened:
+            self._screen = self._screen or Screen(self._binned.codes, positive, self._threads)
+            self._screen.begin(self._draw_features(screened), weights, self._random)
         whole_weights = np.rint(weights * _TOTAL_WEIGHT).astype(np.uint32)
         rows = np.flatnonzero(whole_weights).astype(np.uint32)
         whole_weights, classes = whole_weights.take(rows), positive.take(rows)
@@ -107,17 +115,26 @@ class Grower:
         leaf = np.zeros(len(self._binned), np.uint8)
         for level in range(self._settings.depth):
             features[level], thresholds[level] = self._best_split(rate, samples_at(level, leaf))
-            leaf |= (codes[features[level]] > thresholds[level]) * np.uint8(1 << level)
+            is_above = codes[features[level]] > thresholds[level]
+            leaf |= is_above * np.uint8(1 << level)
+            if self._screen and level < self._settings.depth - 1:
+                self._screen.split(is_above)
         if self._edges is not None:
             return features, self._edges[features, thresholds], leaf
         return features, thresholds, leaf
 
+    def _draw_features(self, wanted: int | None) -> Array:
+        count = len(self._binned.codes)
+        if wanted is None or wanted >= count:
+            return np.arange(count)
+        return np.sort(self._random.choice(count, wanted, replace=False))
+
     def _best_split(self, rate: Callable[..., None], samples: Any) -> tuple[int, int]:
         codes, wanted = self._binned.codes, self._settings.features_per_level
-        if wanted is None or wanted >= len(codes):
-            tried = np.arange(len(codes))
+        if self._screen:
+            tried = np.sort(self._screen.ranked(samples.criterion, self.smoothing)[:wanted])
         else:
-            tried = np.sort(self._random.choice(len(codes), wanted, replace=False))
+            tried = self._draw_features(wanted)
         gains = np.zeros((len(tried), self._binned.bins), np.float32)
         parts = min(self._threads, len(tried) * len(samples.rows) // _WORK_FOR_A_THREAD + 1)
         size = -(-len(tried) // (parts * histograms.GROUP)) * histograms.GROUP

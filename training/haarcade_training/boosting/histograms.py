@@ -69,6 +69,16 @@ def _class_gain(negative: Any, positive: Any, criterion: int, smoothing: Any) ->
     return (positive - negative) ** 2 / (positive + negative + smoothing + smoothing)
 
 
+@inlined
+def split_gain(
+    negative: int, positive: int, negatives: int, positives: int, criterion: int, smoothing: Any
+) -> Any:
+    """Of parting these weights from the rest of a leaf's."""
+    others = np.float32(np.int32(negatives - negative)), np.float32(np.int32(positives - positive))
+    gain = _class_gain(np.float32(negative), np.float32(positive), criterion, smoothing)
+    return gain + _class_gain(others[0], others[1], criterion, smoothing)
+
+
 @kernel
 def rate_class_splits(codes: Pixels, features: Array, samples: ClassSamples, gains: Floats) -> None:
     """Add the gain of each threshold of each feature to `gains`, which is [features, bins]."""
@@ -89,14 +99,8 @@ def rate_class_splits(codes: Pixels, features: Array, samples: ClassSamples, gai
                     sums[at + np.uint64(code)] = sums[at + np.uint64(CELL + code)] = 0
                     below[0, code], below[1, code] = negatives, positives
                 for code in range(bins):
-                    negative, positive = below[0, code], below[1, code]
-                    gains[first + member, code] += _class_gain(
-                        np.float32(negative), np.float32(positive), criterion, smoothing
-                    ) + _class_gain(
-                        np.float32(np.int32(negatives - negative)),
-                        np.float32(np.int32(positives - positive)),
-                        criterion,
-                        smoothing,
+                    gains[first + member, code] += split_gain(
+                        below[0, code], below[1, code], negatives, positives, criterion, smoothing
                     )
 
 

@@ -37,7 +37,27 @@ class Measured(NamedTuple):
 def draw_features(
     window: Window, growth: Growth, proven: Array, random: np.random.Generator
 ) -> Array:
-    """Random features, and near neighbours of `proven` ones, which earlier trees chose."""
+    """Random features, and offspring of `proven` ones, which earlier trees chose."""
+    features = _random_features(window, growth, random)
+    if len(proven):
+        nudged, transplanted = (
+            int(s * len(features)) for s in (growth.nudged, growth.transplanted)
+        )
+        parents = proven[random.integers(len(proven), size=nudged + transplanted)]
+        hosts = proven[random.integers(len(proven), size=transplanted)]
+        for place, size in ("x", "columns"), ("y", "rows"):
+            steps = random.choice([-1, 0, 1], (len(parents), 3), p=[0.12, 0.76, 0.12])
+            # What kind of feature pays, and where, differs with the object and the stage.
+            middles = [each[place][:, 0] + each[size] / 2 for each in (hosts, parents[nudged:])]
+            steps[nudged:, 2] = np.rint(random.normal(middles[0] - middles[1]))
+            parents[place] = parents[place] + steps[:, :2] + steps[:, 2:]
+        features[: len(parents)] = parents
+    features["x"] = features["x"].clip(0, window.columns - features["columns"][:, None])
+    features["y"] = features["y"].clip(0, window.rows - features["rows"][:, None])
+    return features
+
+
+def _random_features(window: Window, growth: Growth, random: np.random.Generator) -> Array:
     count, shares = growth.features, (growth.grey_share, growth.colour_share)
     kinds = random.choice(3, count, p=(shares[0], 1 - sum(shares), shares[1]))
     alone, crossed, by_brightness = (
@@ -55,14 +75,6 @@ def draw_features(
     reach *= ~((channels[0] != channels[1]) & (random.random(count) < 0.5))[:, None]
     second = first + random.normal(0, reach).round().astype(int)
     features["x"], features["y"] = np.stack([first, second], axis=2).clip(0, 99).swapaxes(0, 1)
-    if len(proven):
-        bred = proven[random.integers(len(proven), size=count // 2)]
-        for name in "x", "y":
-            steps = random.choice([-1, 0, 1], (len(bred), 3), p=[0.12, 0.76, 0.12]).astype(np.int8)
-            bred[name] += steps[:, :2] + steps[:, 2:]
-        features[: len(bred)] = bred
-    features["x"] = features["x"].clip(0, window.columns - features["columns"][:, None])
-    features["y"] = features["y"].clip(0, window.rows - features["rows"][:, None])
     return features
 
 

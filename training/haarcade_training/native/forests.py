@@ -69,7 +69,8 @@ class ForestGrower:
             weights[signs < 0] = stricter * (weights[signs > 0].sum() / stricter.sum())
             drawn, drawn_weights = self._draw(weights)
             measured = self._measure(task, drawn, parts, grown / trees)
-            booster = AdaBoost(variant, **self._tree_settings(trees - grown, len(drawn)))
+            settings = self._tree_settings(trees - grown, len(drawn))
+            booster = AdaBoost(variant, screened=self.growth.screened, **settings)
             booster.fit(measured.table, signs[drawn], drawn_weights)
             most = self.growth.most_vote
             group = [replace(t, leaves=t.leaves.clip(-most, most)) for t in booster.trees_]

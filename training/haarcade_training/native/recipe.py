@@ -69,6 +69,11 @@ class Growth:
     """The shares with one rectangle, two channels, and that normaliser: of grey, edges, colour."""
     most_vote: float = 3
     """Of one leaf of a classifier."""
+    screened: int = 0
+    """Features that a classifier's tree rates roughly, to choose those that each level tries."""
+    nudged: float = 0.35
+    transplanted: float = 0.45
+    """The shares of features that are earlier choices: moved a little, or to another's place."""
 
 
 @dataclass(frozen=True)
