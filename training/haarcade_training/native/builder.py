@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from itertools import zip_longest
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,16 @@ Activity = Literal["searching for false alarms", "growing trees", "fitting the l
 LEAST_NEGATIVES = 200
 
 
+class Grown(NamedTuple):
+    """A classifier for each view, with its leaves as boosting left them."""
+
+    forests: Sequence[Forest]
+    history: History
+
+
+NOT_BEGUN = Grown((), History([], []))
+
+
 @dataclass(frozen=True)
 class Builder:
     plan: Plan
@@ -38,21 +49,31 @@ class Builder:
     announce: Callable[[Activity], None]
     """Called every second or so."""
 
-    def stage(self, cascade: Cascade, plan: StagePlan, views: int) -> tuple[Stage | None, History]:
+    def stage(
+        self, cascade: Cascade, plan: StagePlan, views: int, begun: Grown
+    ) -> tuple[Stage | None, History]:
         """The stage after the cascade's last. None if too few false alarms are left for it."""
         poses = self.positives(cascade, plan.recipe.positives)
-        task, history = self.examples(cascade, plan, poses), History([], [])
+        task = self.examples(cascade, plan, poses)
         if not _is_enough(task, LEAST_NEGATIVES if cascade.stages else 1):
-            return None, history
-        forests: list[Forest] = []
-        for view in self._views(task, poses, views):
-            grower = self.grower(plan, self.recipe.growth, forests)
-            forest, history = grower.classifier(view, plan.recipe.trees, self.variant)
-            forests.append(self._refit(forest, plan.window, view, self.recipe.refit))
+            return None, History([], [])
+        tasks = self._views(task, poses, views)
+        grown, history = self._grow(plan, tasks, begun)
+        pairs = zip(grown, tasks, strict=True)
+        forests = [self._refit(f, plan.window, view, self.recipe.refit) for f, view in pairs]
         move = self.move(plan, task.patches, poses, forests)
         overlap, softness = plan.recipe.thinning, cascade.merging.softness
         thinning = Merging(overlap, overlap, ALIKE_ONLY, softness) if overlap else None
         return Stage(plan.window, tuple(forests), move, thinning=thinning), history
+
+    def first_half(self, cascade: Cascade, plan: StagePlan, views: int) -> Grown:
+        """Of the next stage's classifiers, for another builder to finish on other examples."""
+        poses = self.positives(cascade, plan.recipe.positives)
+        task, whole = self.examples(cascade, plan, poses), plan.recipe
+        if not _is_enough(task, LEAST_NEGATIVES):
+            return NOT_BEGUN
+        half = replace(whole, trees=whole.trees // 2, rectangles=whole.rectangles * 2 // 3)
+        return self._grow(plan._replace(recipe=half), self._views(task, poses, views), NOT_BEGUN)
 
     def refitted(self, cascade: Cascade, stage: Stage, plan: StagePlan) -> Stage:
         """The stage that follows the cascade's last, with its classifiers' leaves learned again."""
@@ -86,7 +107,8 @@ class Builder:
             aspects = poses[:, WIDTH] / poses[:, HEIGHT]
             targets[:, SHIFT_X] /= aspects
             targets[:, LOG_ASPECT] -= np.log(aspects)
-        return self.regressor(plan, patches, targets, importance, plan.recipe.move_trees, beside)
+        trees, reach = plan.recipe.move_trees, self.recipe.move_reach
+        return self.regressor(plan, patches, targets, importance, trees, beside, reach)
 
     def regressor(
         self,
@@ -96,12 +118,13 @@ class Builder:
         importance: Array,
         trees: int,
         beside: Sequence[Forest] = (),
+        reach: float = 1,
     ) -> Forest:
         """`targets` are NaN where unknown. `importance` puts them in one unit."""
         known = np.ma.masked_invalid(targets)
         mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0).clip(1e-6)
         standard = ((targets - mean) / spread).astype(np.float32)
-        task = Task(patches, np.arange(len(targets)), standard, HUBER)
+        task = Task(patches, np.arange(len(targets)), standard, HUBER, reach=reach)
         grower = self.grower(plan, self.recipe.regressor_growth, beside)
         weights = importance * spread / (importance * spread).max()
         forest = grower.regressor(task, trees, weights.astype(np.float32))
@@ -145,6 +168,14 @@ class Builder:
         rows = np.r_[placed, count : count + found]
         targets = (rows < count).astype(np.float32)[:, None]
         return Task(patches, rows, targets, LOGISTIC, math.exp(plan.recipe.strictness))
+
+    def _grow(self, plan: StagePlan, views: Sequence[Task], begun: Grown) -> Grown:
+        forests, history = list[Forest](), History([], [])
+        for view, start in zip_longest(views, begun.forests):
+            grower = self.grower(plan, self.recipe.growth, forests)
+            forest, history = grower.classifier(view, plan.recipe.trees, self.variant, start)
+            forests.append(forest)
+        return Grown(forests, begun.history.followed_by(history))
 
     def _refit(self, forest: Forest, window: Window, task: Task, how: Refit) -> Forest:
         self.announce("fitting the leaves")

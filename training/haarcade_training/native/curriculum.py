@@ -11,7 +11,7 @@ from haarcade.errors import HaarcadeError, UsageError
 from haarcade.native.model import Cascade, blend_size
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.augmentation import Augmenter
-from haarcade_training.native.builder import Builder
+from haarcade_training.native.builder import NOT_BEGUN, Builder
 from haarcade_training.native.calibration import Calibrator, held_out_scenes, with_stages
 from haarcade_training.native.forests import History
 from haarcade_training.native.front import build_front
@@ -94,7 +94,12 @@ class Curriculum:
             return self._refitted(builder, cascade), history, None
         elif len(cascade.stages) == number - 1 < len(self.plan.stages):
             views = (self.settings.views or 1) if number == len(self.plan.stages) else 1
-            stage, history = builder.stage(cascade, self.plan.stages[number - 1], views)
+            plan, begun = self.plan.stages[number - 1], NOT_BEGUN
+            if plan.recipe.in_halves:
+                begun = builder.first_half(cascade, plan, views)
+                del builder  # Its objects make room for the next.
+                builder = self._builder(photos, random, announce)
+            stage, history = builder.stage(cascade, plan, views, begun)
             if stage:
                 cascade = with_stages(cascade, (*cascade.stages, stage), self.recipe)
         announce("calibrating")

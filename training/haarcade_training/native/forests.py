@@ -40,6 +40,9 @@ class History(NamedTuple):
     bounds: list[float]
     """The mean exponential loss."""
 
+    def followed_by(self, later: "History") -> "History":
+        return History(self.errors + later.errors, self.bounds + later.bounds)
+
 
 @dataclass(frozen=True)
 class ForestGrower:
@@ -57,13 +60,13 @@ class ForestGrower:
     def classifier(
         self, task: Task, trees: int, variant: str, start: Forest | None = None
     ) -> tuple[Forest, History]:
-        """Grow `trees` trees after `start`."""
+        """Grow a forest to `trees` trees, from those of `start`. The history is of the new ones."""
         signs = np.where(task.targets[:, 0] > 0.5, 1, -1)
         parts = [replace(start, base=np.zeros(1, np.float32))] if start else []
         scores = self._predict(task, parts[0])[:, 0] if parts else np.zeros(len(signs), np.float32)
         balanced = 0.5 / np.where(signs > 0, (signs > 0).sum(), (signs < 0).sum())
         history, middle = History([], []), 0.0
-        for grown in range(0, trees, self.growth.group):
+        for grown in range(len(start.features) if start else 0, trees, self.growth.group):
             weights, middle = _balanced_weights(scores, signs, middle)
             stricter = _capped_weights(middle + np.log(task.negative_weight) - scores[signs < 0])
             weights[signs < 0] = stricter * (weights[signs > 0].sum() / stricter.sum())
@@ -78,6 +81,7 @@ class ForestGrower:
             flat = Tree(np.zeros(DEPTH, int), np.zeros(DEPTH), np.zeros(LEAVES))
             group += [flat] * (booster.rounds - len(group))
             parts.append(_forest(measured, group, 1))
+            del measured  # The next table is as large.
             scores += self._predict(task, parts[-1])[:, 0]
             margins = signs * (scores - middle)
             history.errors.extend([float(balanced[margins <= 0].sum())] * len(group))
@@ -99,7 +103,7 @@ class ForestGrower:
             residuals *= importance
             misses = np.linalg.norm(residuals, axis=1) + 1e-9
             # Huber's weights: a wrong label or a hopeless patch must not steer the trees.
-            huber = np.minimum(np.median(misses) / misses, 1)
+            huber = np.minimum(task.reach * np.median(misses) / misses, 1)
             drawn, weights = self._draw(misses + 0.02 if task.loss == SOFTMAX else huber)
             measured = self._measure(task, drawn, parts, grown / trees)
             booster = GradientBoosting(**self._tree_settings(trees - grown, len(drawn)))

@@ -31,10 +31,9 @@ def build_front(
                 "no background was found outside the boxes; add images without the object"
             )
         wanted = -(-round(share * plan.recipe.trees) // TREES_A_CHECK) * TREES_A_CHECK
-        wanted -= len(forest.features) if forest else 0
         grower = builder.grower(plan, recipe.front_growth)
         forest, latest = grower.classifier(task, wanted, builder.variant, forest)
-        history = History(history.errors + latest.errors, history.bounds + latest.bounds)
+        history = history.followed_by(latest)
         del task
         cascade = calibrate(_front_only(builder, forest))
     return cascade, history

@@ -40,6 +40,8 @@ class StageRecipe:
     them far, and they would outrank better boxes."""
     stretched: bool = False
     """Whether each patch is stretched to its box, so that objects of all shapes look alike."""
+    in_halves: bool = False
+    """Whether the second half of its trees gets new examples: twice the data in the same memory."""
 
 
 _Stretched = partial(StageRecipe, stretched=True)
@@ -52,8 +54,8 @@ class Growth:
     group: int = 128
     """Trees that share one draw of features and samples."""
     samples: int = 40_000
-    features: int = 2560
-    features_per_level: int = 128
+    features: int = 6144
+    features_per_level: int = 16
     shrinkage: float = 0.22
     sizes: tuple[tuple[int, int], ...] = (
         *((1, 1), (2, 1), (1, 2), (2, 2), (2, 2)),
@@ -69,7 +71,7 @@ class Growth:
     """The shares with one rectangle, two channels, and that normaliser: of grey, edges, colour."""
     most_vote: float = 3
     """Of one leaf of a classifier."""
-    screened: int = 0
+    screened: int = 768
     """Features that a classifier's tree rates roughly, to choose those that each level tries."""
     nudged: float = 0.35
     transplanted: float = 0.45
@@ -147,16 +149,20 @@ class Recipe:
     view_overlap: float = 0.15
     """The share of the objects by which each range of yaw reaches into its neighbours."""
 
-    front_growth: Growth = Growth(8, 80_000, 2048, 768, 0.8, ((1, 1), (1, 1), (2, 2)), 0.4, 0.15)
+    front_growth: Growth = Growth(
+        8, 80_000, 4096, 48, 0.8, ((1, 1), (1, 1), (2, 2)), 0.4, 0.15, screened=4096
+    )
     front_steps: tuple[float, ...] = (1 / 16, 3 / 16, 1 / 2, 1)
     """The shares of its trees after which the front gets new negatives."""
     growth: Growth = Growth()
-    regressor_growth: Growth = Growth(64, 30_000, 1536, 64, 0.2, colour_share=0.1)
+    regressor_growth: Growth = Growth(64, 30_000, 3072, 64, 0.2, colour_share=0.1)
     refit: Refit = Refit()
     regressor_refit: Refit = Refit(3, 0.08, 0.8)
     class_refit: Refit = Refit(3, 1, 0.5)
     move_importance: tuple[float, ...] = (1, 1, 0.8, 0.8, 0.5, 0.06)
     """Puts a move's outputs in one unit."""
+    move_reach: float = 1
+    """Past so many typical errors, a badly placed box pulls a move no harder."""
     rough_point_weight: float = 0.06
     """How often an object with model-labelled points is drawn, beside one labelled by people."""
 

@@ -40,18 +40,21 @@ class Task(NamedTuple):
     """float32 [row, output]: chances for LOGISTIC and SOFTMAX; for HUBER, NaN where unknown."""
     loss: int
     negative_weight: float = 1.0
+    reach: float = 1.0
+    """For HUBER: past about so many typical errors, a sample's pull stops growing."""
 
 
 class _Loss(NamedTuple):
     kind: int
     negative_weight: float
     margin: float
+    most_pull: float
 
 
 @inlined
 def _pull(outputs: Array, targets: Array, how: _Loss) -> float:
     """Turn one sample's outputs into the negative gradient of its loss, and return its size."""
-    loss, negative_weight, margin = how
+    loss, negative_weight, margin, most_pull = how
     top, total = -np.inf, 0.0
     if loss == SOFTMAX:
         for value in outputs:
@@ -67,7 +70,7 @@ def _pull(outputs: Array, targets: Array, how: _Loss) -> float:
         elif loss == SOFTMAX:
             pull = target - np.exp(value - top) / total
         else:
-            pull = min(max(target - value, -0.5), 0.5) if target == target else 0.0
+            pull = min(max(target - value, -most_pull), most_pull) if target == target else 0.0
         outputs[output], size = pull, max(size, abs(pull))
     return size
 
@@ -130,7 +133,7 @@ def refit(
     # Rounding down to the high half loses half a step on average.
     weights = ((start.clip(-4, 4) * _ONE + 0.5) * 2**16).astype(np.int32)
     base = forest.base.astype(float) * how.kept
-    loss = _Loss(task.loss, float(task.negative_weight), float(how.margin))
+    loss = _Loss(task.loss, float(task.negative_weight), float(how.margin), task.reach / 2)
     chunk = max(min(_CHUNK_BYTES // trees, len(task.rows) // 16) // _RUN, 2) * _RUN
     leaves = np.empty((chunk // LANES, trees, LANES), np.uint8)
     order = np.concatenate([random.permutation(len(task.rows)) for _ in range(how.passes)])
