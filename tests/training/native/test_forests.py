@@ -76,6 +76,24 @@ def test_a_classifier_learns_and_its_history_is_that_of_the_stored_forest(spots,
     assert history.bounds[-1] == pytest.approx(loss, rel=0.05)
 
 
+def test_new_features_are_of_the_proven_kinds_and_near_the_proven_places():
+    window, random = Window(30, 30, 40, 1, 1, 64, 32), np.random.default_rng(0)
+    proven = np.zeros(2, FEATURE)
+    proven["channel"], proven["columns"], proven["rows"] = [[0, 0], [2, 3]], [1, 3], [2, 3]
+    proven["x"], proven["y"] = [[4, 5], [24, 24]], [[5, 5], [20, 22]]
+
+    def offspring(nudged, transplanted):
+        growth = replace(GROWTH, nudged=nudged, transplanted=transplanted)
+        features = draw_features(window, growth, proven, random)
+        assert set(features["columns"]) == {1, 3}
+        return features["x"][features["columns"] == 1, 0]
+
+    assert abs(offspring(1, 0) - 4).max() == 2
+    moved = offspring(0, 1)
+    assert np.minimum(abs(moved - 4), abs(moved - 25)).max() < 6
+    assert 0.3 < (moved > 15).mean() < 0.7
+
+
 def test_a_forest_keeps_near_its_budget_of_rectangles(spots):
     forests = [
         grower(1, most).classifier(which_side(spots)[0], 160, "real")[0] for most in (100, 9999)
@@ -108,6 +126,20 @@ def test_a_regressor_uses_every_target_that_is_known(spots):
         np.abs(predict(patches, UNSEEN, f) - standard[UNSEEN]) for f in (grown, fitted)
     )
     assert after.mean() < before.mean() < np.abs(standard).mean() / 3
+
+
+def test_a_regressor_heeds_far_targets_only_within_its_reach(spots):
+    targets = np.random.default_rng(0).normal(0, 0.3, (2000, 1)).astype(np.float32)
+    targets[::5] += 5
+
+    def mean_output(reach):
+        task = Task(spots[0], TRAINING, targets, HUBER, reach=reach)
+        forest = grower().regressor(task, 16, np.ones(1, np.float32))
+        forest = refit(forest, WINDOW, task, Refit(8, 0.1, 1), np.random.default_rng(0), 1)
+        return predict(spots[0], UNSEEN, forest).mean()
+
+    assert mean_output(1) < 0.35
+    assert mean_output(20) == pytest.approx(1, abs=0.15)
 
 
 def test_classes_are_told_apart(spots):

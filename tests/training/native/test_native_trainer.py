@@ -79,6 +79,19 @@ def test_resuming_on_other_threads_gives_the_same_model(snapshots):
     assert grow(snapshots[1], threads=3)[-1].model == snapshots[-1].model
 
 
+def test_a_stage_grown_in_halves_has_all_its_trees_and_finds_the_objects(snapshots):
+    stages = tuple(replace(stage, in_halves=True) for stage in TRAINER.recipe.stages)
+    trainer = replace(TRAINER, recipe=replace(TRAINER.recipe, stages=stages))
+    halved = next(trainer.grow(PHOTOS[:100], PHOTOS[100:120], snapshots[1], 2, lambda _: None))
+    assert halved.model != snapshots[2].model
+    rounds = halved.rounds[-1], snapshots[2].rounds[-1]
+    assert len({(each.trees, len(each.errors)) for each in rounds}) == 1
+    engine = NativeEngine(load_cascade(halved.model, "model"))
+    for photo in PHOTOS[120:]:
+        found = engine.find([(photo.load(), QUERY)])[0][:1]
+        assert match(found.boxes, found.scores, photo).outcomes.tolist() == [HIT]
+
+
 def test_views_need_points_and_training_needs_background():
     bare = [Photo(p.name, p.load, p.size, p.boxes, p.ignored) for p in PHOTOS[:20]]
     with pytest.raises(UsageError, match="points"):
