@@ -16,6 +16,8 @@ from haarcade.labels.shapes import LoosePoint, Point, around, attach
 
 _SIGN = re.compile(r'"shapes"\s*:\s*\[|"imagePath"\s*:')
 _WITHOUT_AREA = ("line", "linestrip", "points")
+_IGNORED, _BACKGROUND = "__ignore__", "_background_"
+"""Labels that LabelMe's own converters reserve."""
 
 
 def read(files: Sequence[Path], finder: ImageFinder, problems: Problems) -> list[Picture]:
@@ -40,6 +42,8 @@ def _boxes(shapes: list[dict[str, Any]], where: str) -> list[Box]:
         points = number_pairs(shape.get("points"), f"the points of shapes[{index}]")
         kind, label, group = shape.get("shape_type"), str(shape.get("label")), shape.get("group_id")
         group = f"shapes[{index}]" if group is None else f"group {group}"
+        if label == _BACKGROUND:
+            continue
         if kind == "point":
             landmarks += [(label, point, group) for point in points]
         elif kind == "circle" and len(points) == 2:
@@ -50,6 +54,9 @@ def _boxes(shapes: list[dict[str, Any]], where: str) -> list[Box]:
     boxes = [
         Box(*around(outline), label, where=f"{where}: {group}")
         for (label, group), outline in outlines.items()
+    ]
+    boxes = [
+        box._replace(label="", ignored=True) if box.label == _IGNORED else box for box in boxes
     ]
     owners = {group: index for index, (_, group) in enumerate(outlines)}
     attach(boxes, (LoosePoint(name, at, owners.get(group)) for name, at, group in landmarks))

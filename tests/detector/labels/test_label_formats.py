@@ -132,6 +132,15 @@ def test_labelme(folder):
     assert list(map(points, picture.boxes)) == [{"tip": (12, 22)}, {"tip": (90, 2)}, {}]
 
 
+def test_the_labels_that_labelme_reserves_are_no_classes(folder):
+    shapes = [
+        {"label": label, "shape_type": "rectangle", "points": [[left, 20], [40, 60]]}
+        for left, label in enumerate(("_background_", "__ignore__", "cat"))
+    ]
+    (picture,) = read(folder, {"a.json": {"shapes": shapes}})
+    assert [(box.label, box.ignored) for box in picture.boxes] == [("", True), ("cat", False)]
+
+
 def test_imglab(folder):
     text = """<?xml version='1.0' encoding='ISO-8859-1'?><dataset><images>
     <image file='a.png'><box top='20' left='10' width='30' height='40'><label>cat</label>
