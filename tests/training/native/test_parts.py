@@ -181,3 +181,9 @@ def test_the_default_threshold_has_the_best_f1_even_with_objects_unlabelled():
     chances = np.r_[random.uniform(0.3, 1, 1000), random.uniform(0, 0.2, 5000)]
     hits = np.r_[random.random(1000) < 0.7, np.zeros(5000, bool)]
     assert 0.19 < best_f1_threshold(chances, hits, ~hits, hits.sum(), Recipe().f1_slack) < 0.35
+
+
+def test_a_wide_gap_in_a_few_scores_does_not_pull_the_threshold_under_a_half():
+    hits = np.arange(40) < 20
+    assert best_f1_threshold(np.where(hits, 0.8, 0.01), hits, ~hits, 20, 0.015) == 0.5
+    assert best_f1_threshold(np.where(hits, 0.25, 0.01), hits, ~hits, 20, 0.015) == 0.25

@@ -24,7 +24,7 @@ _LANES = _CUTS * _WORDS
 _MEAN_WEIGHT = 1.6
 """The heaviest samples are then clipped, and the lightest often left out."""
 _QUANTILE_SAMPLES = 256
-_BLOCKS_FOR_A_THREAD = 20_000
+_BLOCKS_FOR_A_THREAD = 10_000
 
 
 class _Level(NamedTuple):
@@ -75,10 +75,11 @@ class Screen:
         features, room = self._features, (len(self._features), len(masks), 2, _CUTS)
         self._sums = sums = np.concatenate([self._sums, np.empty(room, np.int32)], axis=1)
         gains = np.empty(len(features), np.float32)
+        parts = min(self._threads, len(features) * self._blocks // _BLOCKS_FOR_A_THREAD + 1)
         map_runs(
             lambda run: _rate(self._above, features[run], level, sums[run], gains[run]),
             len(features),
-            max(-(-len(features) // self._threads), _BLOCKS_FOR_A_THREAD // self._blocks),
+            -(-len(features) // parts),
             self._threads,
         )
         return np.asarray(features[np.argsort(-gains, kind="stable")])

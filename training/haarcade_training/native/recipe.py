@@ -218,7 +218,7 @@ class Recipe:
     false_alarms: float = 0.25
     """In a megapixel, at the default threshold. Whole labelled scenes get their best F1 instead."""
     f1_slack: float = 0.015
-    """That threshold is the middle of those that come this close to the best F1."""
+    """That threshold is among those that come this close to the best F1."""
     hit_overlap: float = 0.45
     """The least for a held-out candidate to count as right."""
     size_slack: tuple[float, float] | None = (1.3, 2.0)

@@ -120,10 +120,15 @@ def _f1_curve(scores: Array, hits: Array, false: Array, objects: int) -> tuple[A
 def best_f1_threshold(
     chances: Array, hits: Array, false: Array, objects: int, slack: float
 ) -> float:
-    """The middle, in log-odds, of the thresholds that come close to the best F1."""
+    """One from the upper part of the thresholds that come close to the best F1.
+
+    A few held-out photos lack the false alarms that others have, so err high. For true chances the
+    best is half of that F1 (Lipton, Elkan and Naryanaswamy), so go no lower without cause.
+    """
     if not hits.any():
         return 0.5
     ordered, f1 = _f1_curve(chances, hits, false, objects)
     good = np.flatnonzero(f1 >= f1.max() - slack)
     ends = np.append(ordered, 0)[[good[0], good[-1] + 1]].clip(0.03, 0.97)
-    return float(1 / (1 + np.exp(np.log(1 / ends - 1).mean())))
+    upper = 1 / (1 + np.exp(np.average(np.log(1 / ends - 1), weights=(2, 1))))
+    return float(max(upper, min(f1.max() / 2, ends[0])))
