@@ -45,7 +45,7 @@ def data(tmp_path_factory):
     write_scenes(root / "test", 20, seed=2)
     write_scenes(root / "both/neg", 15, seed=3, most_objects=0)
     (root / "both/pos").mkdir()
-    marks = [(photo, box) for photo in read_set(root / "scenes") for box in photo.boxes]
+    marks = [(photo, box) for photo in read_set(root / "scenes") for box in photo.boxes.tolist()]
     for index, (photo, (x, y, width, height)) in enumerate(marks[:50]):
         crop = Image.open(photo.path).crop((x, y, x + width, y + height))
         crop.save(root / f"both/pos/{HOSTILE}{index}.png")

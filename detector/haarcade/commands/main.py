@@ -32,6 +32,9 @@ def _program(
     ] = False,
 ) -> None:
     """Find faces in photos and video, and train cascades for any rigid object."""
+    from haarcade.media.formats import raise_pillows_limit  # `--help` need not wait for Pillow.
+
+    raise_pillows_limit()
 
 
 def build_app() -> typer.Typer:

@@ -1,6 +1,7 @@
 """The image formats that are read and written, and telling them apart by content."""
 
 import struct
+import warnings
 from contextlib import suppress
 from typing import IO
 
@@ -25,6 +26,7 @@ VIDEO_SUFFIXES = frozenset(
     | {".ogv", ".ts", ".webm", ".wmv"}
 )
 JPEG_FORMATS = ("JPEG", "MPO")
+MAX_PIXELS = 250_000_000
 
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _NEEDS_EXTRA = "HEIC needs an extra: pip install 'haarcade[heic]'"
@@ -42,8 +44,14 @@ def format_named(name: str) -> str:
     raise UsageError(f"an image format must be one of {known}, not {name!r}")
 
 
+def raise_pillows_limit() -> None:
+    """It is a setting of the whole process, so only our own program does this."""
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Those are refused anyway.
+
+
 def read_header(file: IO[bytes], name: str) -> Image.Image:
-    """Do as `Image.open`, but for its limit on size, which is a setting of the whole process."""
+    """Do as `Image.open`, but leave the limit on size to the caller and the format's own reader."""
     start = file.read(16)
     if not start:
         raise ImageError(f"{name}: the file is empty")
@@ -59,9 +67,18 @@ def read_header(file: IO[bytes], name: str) -> Image.Image:
         opener, accepts = Image.OPEN[kind]
         if accepts and accepts(start) is True:
             file.seek(0)
-            with suppress(SyntaxError, IndexError, TypeError, struct.error):
-                return opener(file, "")
+            try:
+                with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                    return opener(file, "")
+            except Image.DecompressionBombError:
+                most = min(2 * (Image.MAX_IMAGE_PIXELS or 0), MAX_PIXELS)
+                remedy = ", or raise PIL.Image.MAX_IMAGE_PIXELS" * (most < MAX_PIXELS)
+                raise ImageError(f"{name}: {over_limit(most)}{remedy}") from None
     raise ImageError(f"{name}: not an image in a known format, or damaged; use JPEG or PNG")
+
+
+def over_limit(pixels: int) -> str:
+    return f"over the limit of {pixels / 1e6:.3g} megapixels; scale it down first"
 
 
 def _register_heif() -> bool:

@@ -18,7 +18,7 @@ from haarcade.arrays import Array, Pixels
 from haarcade.checks import check_choice
 from haarcade.errors import HaarcadeError, ImageError
 from haarcade.files import open_regular
-from haarcade.media.formats import FORMAT_SUFFIXES, read_header
+from haarcade.media.formats import FORMAT_SUFFIXES, MAX_PIXELS, over_limit, read_header
 from haarcade.media.modes import flatten, is_grey
 from haarcade.media.orientation import pending_orientation, turn_pixels, upright_size
 
@@ -28,7 +28,6 @@ except ModuleNotFoundError:  # It has no wheels for the newest Python.
     simplejpeg = None
 
 IMAGE_SUFFIXES = frozenset(suffix for group in FORMAT_SUFFIXES.values() for suffix in group)
-MAX_PIXELS = 250_000_000
 MAX_PAGES = 2000
 
 ImageFile = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
@@ -172,9 +171,7 @@ def pages(image: Image.Image) -> Iterator[Image.Image]:
 
 def _check_size(image: Image.Image) -> None:
     if image.width * image.height > MAX_PIXELS:
-        raise Image.DecompressionBombError(
-            f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down first"
-        )
+        raise Image.DecompressionBombError(over_limit(MAX_PIXELS))
 
 
 def decode(image: Image.Image, *, colour: bool, reduction: float = 1) -> Decoded:

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import PIL
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
@@ -276,15 +277,28 @@ def test_importing_leaves_pillows_limit_alone():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("a.jpg", {}), ("a.png", {}), ("a.tif", {}), ("a.tif", {"compression": "tiff_lzw"})],
-)
-def test_pillows_limit_does_not_stop_us(tmp_path, monkeypatch, name, options):
-    Image.new("L", (600, 600), 128).save(tmp_path / name, **options)
+@pytest.mark.skipif(PIL.__version__ < "13", reason="older readers have no limit of their own")
+@pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
+def test_a_programs_own_limit_is_named_as_the_cause(tmp_path, monkeypatch, name):
+    Image.new("L", (600, 600), 128).save(tmp_path / name)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100_000)
-    assert (read_grey(tmp_path / name) == 128).all()
+    with pytest.raises(ImageError, match=r"0\.2 megapixels.*MAX_IMAGE_PIXELS"):
+        read_grey(tmp_path / name)
+
+
+@pytest.mark.slow
+def test_the_command_takes_a_phones_200_megapixels_and_refuses_far_more(tmp_path):
+    Image.new("L", (16_320, 12_240)).save(tmp_path / "phone.jpg")
+    content = (tmp_path / "phone.jpg").read_bytes()
+    for side in 20_000, 60_000:
+        claimed = content.replace(
+            struct.pack(">HH", 12_240, 16_320), struct.pack(">HH", side, side)
+        )
+        (tmp_path / f"{side}.jpg").write_bytes(claimed)
+    command = [sys.executable, "-m", "haarcade", "annotate", ".", "-o", "out", "--no-images"]
+    run = subprocess.run([*command, "--min-size=400"], cwd=tmp_path, capture_output=True, text=True)
+    assert "1 annotated" in run.stdout and "Warning" not in run.stderr
+    assert run.stderr.count("limit of 250 megapixels; scale it down first\n") == 2
 
 
 @pytest.mark.parametrize("compression", [None, "tiff_lzw"])
