@@ -26,15 +26,17 @@ def _print_version(wanted: bool) -> None:
 
 
 def _program(
+    context: typer.Context,
     show_version: Annotated[
         bool,
         typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
     ] = False,
 ) -> None:
     """Find faces in photos and video, and train cascades for any rigid object."""
-    from haarcade.media.formats import raise_pillows_limit  # `--help` need not wait for Pillow.
+    if context.invoked_subcommand != "doctor":  # It must start even where Pillow is broken.
+        from haarcade.pixel_limit import raise_pillows_limit
 
-    raise_pillows_limit()
+        raise_pillows_limit()
 
 
 def build_app() -> typer.Typer:

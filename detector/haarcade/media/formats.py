@@ -1,13 +1,13 @@
 """The image formats that are read and written, and telling them apart by content."""
 
 import struct
-import warnings
 from contextlib import suppress
 from typing import IO
 
 from PIL import Image
 
 from haarcade.errors import ImageError, UsageError
+from haarcade.pixel_limit import MAX_PIXELS, over_limit
 
 # Trying only these keeps Pillow from handing a file to an outside program, as it does EPS.
 FORMAT_SUFFIXES = {
@@ -26,7 +26,6 @@ VIDEO_SUFFIXES = frozenset(
     | {".ogv", ".ts", ".webm", ".wmv"}
 )
 JPEG_FORMATS = ("JPEG", "MPO")
-MAX_PIXELS = 250_000_000
 
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _NEEDS_EXTRA = "HEIC needs an extra: pip install 'haarcade[heic]'"
@@ -42,12 +41,6 @@ def format_named(name: str) -> str:
             return kind
     known = ", ".join(suffixes[0][1:] for suffixes in FORMAT_SUFFIXES.values())
     raise UsageError(f"an image format must be one of {known}, not {name!r}")
-
-
-def raise_pillows_limit() -> None:
-    """It is a setting of the whole process, so only our own program does this."""
-    Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Those are refused anyway.
 
 
 def read_header(file: IO[bytes], name: str) -> Image.Image:
@@ -75,10 +68,6 @@ def read_header(file: IO[bytes], name: str) -> Image.Image:
                 remedy = ", or raise PIL.Image.MAX_IMAGE_PIXELS" * (most < MAX_PIXELS)
                 raise ImageError(f"{name}: {over_limit(most)}{remedy}") from None
     raise ImageError(f"{name}: not an image in a known format, or damaged; use JPEG or PNG")
-
-
-def over_limit(pixels: int) -> str:
-    return f"over the limit of {pixels / 1e6:.3g} megapixels; scale it down first"
 
 
 def _register_heif() -> bool:

@@ -18,9 +18,10 @@ from haarcade.arrays import Array, Pixels
 from haarcade.checks import check_choice
 from haarcade.errors import HaarcadeError, ImageError
 from haarcade.files import open_regular
-from haarcade.media.formats import FORMAT_SUFFIXES, MAX_PIXELS, over_limit, read_header
+from haarcade.media.formats import FORMAT_SUFFIXES, read_header
 from haarcade.media.modes import flatten, is_grey
 from haarcade.media.orientation import pending_orientation, turn_pixels, upright_size
+from haarcade.pixel_limit import MAX_PIXELS, over_limit
 
 try:
     import simplejpeg
