@@ -22,7 +22,7 @@ LAYERS = [
     "detections boxes simd",
     "threads files",
     "checks",
-    "arrays errors",
+    "arrays errors pixel_limit",
 ]
 DEPTHS = {part: depth for depth, row in enumerate(LAYERS) for part in row.split()}
 
