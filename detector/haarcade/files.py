@@ -95,7 +95,7 @@ def _kind_of(entry: os.DirEntry[str]) -> int:
 
 def require_regular(path: str | os.PathLike[str]) -> None:
     """Raise OSError unless `path` is an ordinary file: reading a FIFO or a device may never end."""
-    mode = Path(path).stat().st_mode
+    mode = os.stat(path).st_mode  # noqa: PTH116 (making a Path takes longer than the call)
     if not stat.S_ISREG(mode):
         cause = "a folder, not a file" if stat.S_ISDIR(mode) else "not an ordinary file"
         raise OSError(errno.EINVAL, cause, os.fspath(path))
@@ -104,7 +104,7 @@ def require_regular(path: str | os.PathLike[str]) -> None:
 def open_regular(path: str | os.PathLike[str]) -> IO[bytes]:
     """Open an ordinary file for reading, or raise OSError."""
     require_regular(path)
-    return Path(path).open("rb")
+    return open(path, "rb")  # noqa: PTH123
 
 
 @contextmanager

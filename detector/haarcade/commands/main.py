@@ -63,6 +63,8 @@ def main() -> None:
     # Numba's import makes many lasting objects. Sweeping them, then and at exit, slows a short run.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed so large a block, it reuses photos' memory without new page faults.
+    bytes(30_000_000)
     # Redirected on Windows, output is in a code page that cannot hold every file's name.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
