@@ -113,6 +113,7 @@ def test_a_rerun_does_only_what_is_left(run):
         ({"trainer": Counter(recipe=Recipe(steps=(Step(),)))}, "steps.count was 2 and is now 1"),
         (with_first(load_colour=lambda: np.zeros((30, 30, 3), np.uint8)), "changed: a"),
         (with_first(labels=np.array(["cat"])), "changed: a"),
+        (with_first(weight=2), "changed: a"),
         (with_first(point_names=("tip",)), "the points were"),
         ({"training": [*TRAINING, photo("e", 4)]}, "added: e"),
         ({"training": TRAINING[1:]}, "removed: a"),

@@ -138,7 +138,8 @@ def _digest(content: bytes) -> str:
 
 
 def _with_boxes(pixels: str, photo: Photo) -> str:
-    arrays = (photo.boxes, photo.ignored, photo.points, photo.rough_points)
+    weight = None if photo.weight == 1 else np.array(photo.weight, float)
+    arrays = (photo.boxes, photo.ignored, photo.points, photo.rough_points, weight)
     start = f"{pixels} {photo.has_background}".encode()
     return _digest(start + b"".join(array.tobytes() for array in arrays if array is not None))
 

@@ -12,6 +12,12 @@ from haarcade.native.engine import NativeEngine
 from haarcade.native.file import load_cascade
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.evaluation.matching import HIT, match
+from haarcade_training.native.augmentation import Augmenter
+from haarcade_training.native.curriculum import Curriculum
+from haarcade_training.native.forests import predict
+from haarcade_training.native.objects import Cutter
+from haarcade_training.native.plan import make_plan
+from haarcade_training.native.settings import NativeSettings
 from haarcade_training.native.shapes import learn_shape
 from haarcade_training.native.trainer import NativeTrainer
 
@@ -60,6 +66,22 @@ def test_points_give_roll_yaw_and_the_mirror_order():
     assert learn_shape(PHOTOS, mirror=False).yaw_axis is None
 
 
+@pytest.mark.parametrize(
+    ("side_view", "shares"), [(None, (1, 1, 1)), ((1, 1), (1, 1, 2)), ((1, 3), (1, 3, 2))]
+)
+def test_side_views_and_weighty_photos_get_more_copies(side_view, shares):
+    frontal, turned = (PHOTOS[row] for row in np.abs(YAWS).argsort()[[0, -1]])
+    photos = [
+        replace(photo, labels=np.array([name]), weight=weight)
+        for photo, name, weight in ((frontal, "a", 1), (turned, "b", 1), (frontal, "c", 2))
+    ]
+    plan, shape = make_plan(photos, NativeSettings()), learn_shape(PHOTOS, mirror=True)
+    cutter = Cutter(plan, Augmenter(plan.augmentation, True, 0), shape, [frontal.load()], side_view)
+    objects = cutter.cut(photos, 120, np.random.default_rng(0), 1)
+    wanted = 120 * np.divide(shares, sum(shares))
+    np.testing.assert_allclose(np.bincount(objects.classes), wanted, atol=1)
+
+
 def test_any_set_with_points_gets_landmarks(snapshots, tmp_path):
     (tmp_path / "model.npz").write_bytes(snapshots[-1].model)
     detector = Detector(tmp_path / "model.npz")
@@ -90,6 +112,29 @@ def test_a_stage_grown_in_halves_has_all_its_trees_and_finds_the_objects(snapsho
     for photo in PHOTOS[120:]:
         found = engine.find([(photo.load(), QUERY)])[0][:1]
         assert match(found.boxes, found.scores, photo).outcomes.tolist() == [HIT]
+
+
+def test_the_second_half_gets_the_worst_false_alarms_of_the_first(snapshots):
+    curriculum = Curriculum(NativeSettings(effort=0.1), PHOTOS[:100], PHOTOS[100:120], 2)
+    cascade, plan = load_cascade(snapshots[0].model, "model"), curriculum.plan.stages[0]
+
+    def builder(seed):
+        return curriculum._builder(curriculum.cutter, PHOTOS[:100], np.random.default_rng(seed), id)
+
+    def scores(patches):
+        return predict(patches, np.arange(len(patches)), plan.window, half.forests, 1)
+
+    def false_alarms(seed, earlier=None):
+        task = builder(seed)._gather(cascade, plan, earlier)[1]
+        return task.patches[task.rows[task.targets[:, 0] == 0]]
+
+    half, first = builder(0).first_half(cascade, plan, 1), false_alarms(0)
+    kept = half.false_alarms
+    assert len(kept) == int(curriculum.recipe.carried_over * len(first)) > 0
+    assert scores(kept).min() == np.sort(scores(first), axis=None)[-len(kept)]
+    second = false_alarms(1, kept)
+    assert len(kept) < len(second) <= plan.recipe.negatives
+    np.testing.assert_array_equal(second[-len(kept) :], kept)
 
 
 def test_views_need_points_and_training_needs_background():

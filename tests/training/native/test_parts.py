@@ -81,6 +81,14 @@ def test_a_varied_object_keeps_its_box(rotation):
     assert (objects.boxes[:, 3] > objects.boxes[:, 2]).any() == bool(rotation)
 
 
+def test_sharpening_overshoots_on_both_sides_of_an_edge():
+    edge = np.repeat(np.uint8([[60, 140]] * 8), 8, axis=1)
+    for share in 0, 1:
+        augmenter = Augmenter(replace(UNLIT, overexposed=0, sharpened=share), False, 0)
+        row = augmenter.relight(edge, np.random.default_rng(0))[0]
+        assert (row[7] < row[0]) == (row[8] > row[-1]) == bool(share)
+
+
 @pytest.mark.parametrize("mirror", [True, False])
 def test_backgrounds_are_mirrored_only_if_objects_may_be(mirror):
     """Three dots of falling size run clockwise unless the picture is mirrored."""

@@ -42,6 +42,8 @@ class Photo:
 
     source: str | None = None
     """Photos that share a source look alike, and so are never parted by a split."""
+    weight: float = 1
+    """Multiplies how many varied copies of its objects the native trainer learns from."""
 
     def pixels(self, colour: bool = True) -> Pixels:
         """The image in BGR if that is wanted and it has colour, else in grey."""

@@ -43,6 +43,9 @@ class Augmenter:
         if blur < shares.blurred:
             across, down = random.uniform(0.5, 1.7) * random.uniform(0.75, 1.25, 2)
             result = cv2.GaussianBlur(result, (0, 0), across, sigmaY=down)
+        elif blur > 1 - shares.sharpened:
+            boost, soft = random.uniform(0.3, 1.2), cv2.GaussianBlur(result, (0, 0), 1)
+            result = cv2.addWeighted(result, 1 + boost, soft, -boost, 0)
         gain = 0.2 + 0.4 * amount if exposure < shares.dim else 0.75 + 0.5 * amount
         gain = 1.3 + amount if exposure > 1 - shares.overexposed else gain
         lift = random.uniform(0, 0.3) if haze < shares.hazy else 0

@@ -16,7 +16,7 @@ from haarcade.native.kernels.stage import LOG_ASPECT, SHIFT_X
 from haarcade.native.kernels.window import HEIGHT, WIDTH, Window
 from haarcade.native.model import Cascade, Classifier, Forest, Stage
 from haarcade_training.native.borders import apply_borders, draw_borders
-from haarcade_training.native.forests import ForestGrower, History
+from haarcade_training.native.forests import ForestGrower, History, predict
 from haarcade_training.native.mining import Backgrounds, Miner, cut_patches
 from haarcade_training.native.objects import Objects, rows_of
 from haarcade_training.native.plan import Plan, StagePlan
@@ -32,6 +32,8 @@ class Grown(NamedTuple):
 
     forests: Sequence[Forest]
     history: History
+    false_alarms: Array | None = None
+    """The patches of the worst. They are scarce, so later trees and the leaves get them too."""
 
 
 NOT_BEGUN = Grown((), History([], []))
@@ -53,12 +55,11 @@ class Builder:
         self, cascade: Cascade, plan: StagePlan, views: int, begun: Grown
     ) -> tuple[Stage | None, History]:
         """The stage after the cascade's last. None if too few false alarms are left for it."""
-        poses = self.positives(cascade, plan.recipe.positives)
-        task = self.examples(cascade, plan, poses)
+        poses, task = self._gather(cascade, plan, begun.false_alarms)
         if not _is_enough(task, LEAST_NEGATIVES if cascade.stages else 1):
             return None, History([], [])
         tasks = self._views(task, poses, views)
-        grown, history = self._grow(plan, tasks, begun)
+        grown, history, _ = self._grow(plan, tasks, begun)
         pairs = zip(grown, tasks, strict=True)
         forests = [self._refit(f, plan.window, view, self.recipe.refit) for f, view in pairs]
         move = self.move(plan, task.patches, poses, forests)
@@ -68,17 +69,19 @@ class Builder:
 
     def first_half(self, cascade: Cascade, plan: StagePlan, views: int) -> Grown:
         """Of the next stage's classifiers, for another builder to finish on other examples."""
-        poses = self.positives(cascade, plan.recipe.positives)
-        task, whole = self.examples(cascade, plan, poses), plan.recipe
+        (poses, task), whole = self._gather(cascade, plan), plan.recipe
         if not _is_enough(task, LEAST_NEGATIVES):
             return NOT_BEGUN
         half = replace(whole, trees=whole.trees // 2, rectangles=whole.rectangles * 2 // 3)
-        return self._grow(plan._replace(recipe=half), self._views(task, poses, views), NOT_BEGUN)
+        grown = self._grow(plan._replace(recipe=half), self._views(task, poses, views), NOT_BEGUN)
+        false = task.rows[task.rows >= len(poses)]
+        scores = predict(task.patches, false, plan.window, grown.forests, self.threads).max(axis=1)
+        worst = np.argsort(-scores, kind="stable")[: int(self.recipe.carried_over * len(false))]
+        return grown._replace(false_alarms=task.patches[false[worst]])
 
     def refitted(self, cascade: Cascade, stage: Stage, plan: StagePlan) -> Stage:
         """The stage that follows the cascade's last, with its classifiers' leaves learned again."""
-        poses = self.positives(cascade, plan.recipe.positives)
-        task = self.examples(cascade, plan._replace(window=stage.window), poses)
+        poses, task = self._gather(cascade, plan._replace(window=stage.window))
         how = replace(self.recipe.refit, kept=1, rate=self.recipe.refit.rate / 2, passes=1)
         if not _is_enough(task, LEAST_NEGATIVES):
             return stage
@@ -152,22 +155,36 @@ class Builder:
         )
 
     def examples(
-        self, cascade: Cascade, plan: StagePlan, poses: Floats, wanted: int = PEAKS
+        self,
+        cascade: Cascade,
+        plan: StagePlan,
+        poses: Floats,
+        wanted: int = PEAKS,
+        earlier: Array | None = None,
     ) -> Task:
-        """The objects at `poses`, then the false alarms that the cascade lets through."""
+        """The objects at `poses`, the false alarms that the cascade passes, and `earlier` ones."""
         window, objects, count = plan.window, self.objects, len(poses)
         patches = cut_patches(objects.octaves, poses, window, self.threads, plan.recipe.negatives)
         tick = partial(self.announce, "searching for false alarms")
-        negatives = patches[count:]
+        earlier = patches[:0] if earlier is None else earlier
+        negatives = patches[count : len(patches) - len(earlier)]
         found = self.miner(cascade).negatives(self.backgrounds, plan, negatives, wanted, tick)
         if count and found:
             like = poses[np.r_[:count, self.random.integers(count, size=found)]]
             borders = draw_borders(objects.extents(like), like, window, self.random)
             apply_borders(patches, borders, negatives[:found], window, self.threads)
+        end = count + found + len(earlier)
+        patches[count + found : end] = earlier
         placed = np.flatnonzero(objects.overlaps(poses) >= plan.recipe.least_overlap)
-        rows = np.r_[placed, count : count + found]
+        rows = np.r_[placed, count:end]
         targets = (rows < count).astype(np.float32)[:, None]
         return Task(patches, rows, targets, LOGISTIC, math.exp(plan.recipe.strictness))
+
+    def _gather(
+        self, cascade: Cascade, plan: StagePlan, earlier: Array | None = None
+    ) -> tuple[Floats, Task]:
+        poses = self.positives(cascade, plan.recipe.positives)
+        return poses, self.examples(cascade, plan, poses, earlier=earlier)
 
     def _grow(self, plan: StagePlan, views: Sequence[Task], begun: Grown) -> Grown:
         forests, history = list[Forest](), History([], [])

@@ -57,7 +57,8 @@ class Curriculum:
             raise UsageError("several views need mirroring, and objects with symmetric points")
         self.augmenter = Augmenter(plan.augmentation, settings.mirror, settings.rotation)
         random = np.random.default_rng([settings.seed, 0])
-        self.cutter = Cutter(plan, self.augmenter, shape, cover_pictures(backgrounds, random))
+        covers = cover_pictures(backgrounds, random)
+        self.cutter = Cutter(plan, self.augmenter, shape, covers, self.recipe.side_view)
         self.checked_objects = int(np.clip(10_000 * plan.share, *_HELD_OUT_OBJECTS))
         scenes = held_out_scenes(checking, plan, self.augmenter, self.checked_objects, random)
         self.calibrator = Calibrator(self.recipe, scenes, plan.min_size, threads)
@@ -83,7 +84,9 @@ class Curriculum:
         random = np.random.default_rng([self.settings.seed, 1, number])
         announce("varying the objects")
         photos = [*self.training, *self.held_out] if name == FINAL_FIT else self.training
-        builder, history = self._builder(photos, random, announce), History([], [])
+        # The objects that are hardest to find have the least exact points.
+        cutter = replace(self.cutter, side_view=None) if name == POINTS else self.cutter
+        builder, history = self._builder(cutter, photos, random, announce), History([], [])
         if cascade is None:
             cascade, history = build_front(builder, self.front_calibration())
         elif name == CLASSES:
@@ -98,7 +101,7 @@ class Curriculum:
             if plan.recipe.in_halves:
                 begun = builder.first_half(cascade, plan, views)
                 del builder  # Its objects make room for the next.
-                builder = self._builder(photos, random, announce)
+                builder = self._builder(cutter, photos, random, announce)
             stage, history = builder.stage(cascade, plan, views, begun)
             if stage:
                 cascade = with_stages(cascade, (*cascade.stages, stage), self.recipe)
@@ -116,11 +119,15 @@ class Curriculum:
         return partial(self.calibrator.front, objects, self.settings.seed)
 
     def _builder(
-        self, photos: Sequence[Photo], random: np.random.Generator, announce: Callable[[str], None]
+        self,
+        cutter: Cutter,
+        photos: Sequence[Photo],
+        random: np.random.Generator,
+        announce: Callable[[str], None],
     ) -> Builder:
         plan, recipe, threads = self.plan, self.recipe, self.threads
         count = max(round(recipe.objects * plan.share), _LEAST_OBJECTS)
-        objects = self.cutter.cut(photos, count, random, threads)
+        objects = cutter.cut(photos, count, random, threads)
         pixels = recipe.mined_pixels * plan.share**1.3
         backgrounds = Backgrounds(backgrounds_among(photos), self.augmenter, plan.min_size, pixels)
         variant = self.settings.boosting

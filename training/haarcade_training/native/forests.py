@@ -126,12 +126,7 @@ class ForestGrower:
         }
 
     def _predict(self, task: Task, forest: Forest) -> Array:
-        laid_out = lay_out_forests(self.window, [forest])
-
-        def predict(run: slice) -> Array:
-            return predict_patches(task.patches, task.rows[run], laid_out)
-
-        return np.concatenate(map_runs(predict, len(task.rows), 8192, self.threads))
+        return predict(task.patches, task.rows, self.window, [forest], self.threads)
 
     def _draw(self, weights: Array) -> tuple[Array, Array]:
         """Draw rows by weight, each at most once, with weights that undo the preference."""
@@ -150,6 +145,17 @@ class ForestGrower:
         if len(used) and rectangle_count(used, self.window) > self.rectangles * (0.4 + done) / 1.5:
             snap_to(features, used)
         return measure(task.patches, task.rows[drawn], self.window, features, self.threads)
+
+
+def predict(
+    patches: Array, rows: Array, window: Window, forests: Sequence[Forest], threads: int
+) -> Array:
+    """Every output of the forests, for the patches in `rows`."""
+    laid_out = lay_out_forests(window, forests)
+    runs = map_runs(
+        lambda run: predict_patches(patches, rows[run], laid_out), len(rows), 8192, threads
+    )
+    return np.concatenate(runs)
 
 
 def _capped_weights(margins: Array) -> Array:

@@ -110,22 +110,23 @@ class Cutter:
     shape: Shape | None
     covers: Sequence[Pixels]
     """Parts of these hide parts of some objects."""
+    side_view: tuple[float, float] | None = None
+    """As in the recipe. With None, neither side views nor photos' weights count."""
 
     def cut(
         self, photos: Sequence[Photo], count: int, random: np.random.Generator, threads: int
     ) -> Objects:
-        """About `count` varied copies. Objects of a rare class get more each."""
+        """About `count` varied copies."""
         photos = [photo for photo in photos if photo.object_count]
         count = min(count, int(_MOST_PIXELS / (2 * self.plan.sides[1]) ** 2))
-        sizes = class_sizes(photos)
-        total = sum(size**0.5 for size in sizes.values())
-        copies = {name: count / total / size**0.5 for name, size in sizes.items()}
+        copies = self._copies(photos, count)
         length = min(max(len(photos) // 16, 1), 256)
         randoms = random.spawn(len(photos) // length + 1)
 
         def cut_run(run: slice) -> list[_Cut]:
             own = randoms[run.start // length]
-            return [cut for photo in photos[run] for cut in self._cut_photo(photo, copies, own)]
+            pairs = zip(photos[run], copies[run], strict=True)
+            return [cut for pair in pairs for cut in self._cut_photo(*pair, own)]
 
         cuts = [cut for run in map_runs(cut_run, len(photos), length, threads) for cut in run]
         images, *others = zip(*cuts, strict=True)
@@ -136,9 +137,25 @@ class Cutter:
             mirror = mirror and self.shape.yaw_axis is not None
         return Objects(build_octaves(images), boxes, roll, yaw, points, rough, classes, mirror)
 
-    def _cut_photo(
-        self, photo: Photo, copies: dict[str, float], random: np.random.Generator
-    ) -> list[_Cut]:
+    def _copies(self, photos: Sequence[Photo], count: int) -> list[Array]:
+        """For each photo, how many each of its boxes gets. A rare class gets more."""
+        sizes, weights = class_sizes(photos), []
+        for photo in photos:
+            rarity = np.array([max(sizes[name], 1) ** -0.5 for name in labels_of(photo)])
+            weights.append(rarity * self._emphasis(photo) * ~photo.ignored)
+        scale = count / np.concatenate(weights).sum()
+        return [each * scale for each in weights]
+
+    def _emphasis(self, photo: Photo) -> Array | float:
+        if self.side_view is None:
+            return 1
+        if self.shape is None or self.shape.yaw_axis is None or photo.points is None:
+            return photo.weight
+        (least, times), yaw = self.side_view, self.shape.pose(photo.points, photo.boxes[:, 3])[1]
+        # An object that lacks its points is most often a hard one too.
+        return photo.weight * np.where(np.abs(yaw) < least, 1, times)
+
+    def _cut_photo(self, photo: Photo, copies: Array, random: np.random.Generator) -> list[_Cut]:
         image, names, cuts = photo.load(), labels_of(photo), []
         known = self.plan.class_names
         for row in np.flatnonzero(~photo.ignored).tolist():
@@ -148,7 +165,7 @@ class Cutter:
             rough = photo.rough_points is not None and bool(photo.rough_points[row])
             number = known.index(names[row]) if names[row] in known else -1
             near = self._surroundings(image, photo.boxes[row], points)
-            for _ in range(int(copies[names[row]] + random.random())):
+            for _ in range(int(copies[row] + random.random())):
                 varied = self._vary(*near, random)
                 cuts.append(_Cut(*varied, rough, number))
         return cuts

@@ -109,6 +109,7 @@ class Augmentation:
     """Cropped to the box."""
     hidden: float = 0.12
     blurred: float = 0.15
+    sharpened: float = 0.0
     dim: float = 0.12
     hazy: float = 0.12
     overexposed: float = 0.05
@@ -169,8 +170,10 @@ class Recipe:
     augmentation: Augmentation = Augmentation()
     objects: int = 60_000
     """Varied copies of the objects that each round cuts."""
+    side_view: tuple[float, float] = (0.9, 1)
+    """From this yaw, in standard deviations, an object gets so many times as many copies."""
     sides: tuple[float, float] = (18, 44)
-    """The range of those copies."""
+    """The range of the copies."""
     scans_per_positive: float = 0.4
     """The most. One scan of a copy delivers a few windows on it."""
     choice: float = 2
@@ -192,7 +195,9 @@ class Recipe:
     background_scales: tuple[float, float] = (0.75, 1.5)
     """The range by which photos are scaled before they are searched for false alarms."""
     mined_pixels: float = 1.2e9
-    """The most that one stage searches for false alarms."""
+    """The most that one stage, or half of one, searches for false alarms."""
+    carried_over: float = 0.2
+    """The share of its first half's false alarms that a stage in halves keeps for the second."""
 
     presets: tuple[Tradeoff, ...] = (
         Tradeoff(2, (2, 2, 3), (0.4, 1, 2)),
