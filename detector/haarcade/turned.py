@@ -36,8 +36,6 @@ LARGE_SHARE = 0.15
 # Boxes from different turns that share this much of the larger one are the same object.
 SAME_OBJECT = 0.3
 
-_QUARTER_TURNS = cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE
-
 
 class _Proposal(NamedTuple):
     search: int
@@ -56,7 +54,7 @@ def find_at_any_angle(engine: Engine, searches: Sequence[tuple[Pixels, Query]]) 
         sure = candidates.scores >= query.threshold
         views.append([candidates[sure]])
         poses = [pose for pose in poses_of(candidates[~sure]) if abs(pose.tilt) > LEAST_TILT]
-        for quarters in range(1, len(_QUARTER_TURNS) + 1):
+        for quarters in 1, 2, 3:
             poses += _turned_back(next(turned), quarters, image, views[number][0])
         proposals += [_Proposal(number, pose) for pose in poses]
     close_ups = (_close_up(*searches[number], pose) for number, pose in proposals)
@@ -76,8 +74,10 @@ def _turns(image: Pixels, query: Query) -> Iterator[tuple[Pixels, Query]]:
     quick = Query(
         "fast", least / shrink, most, PROPOSAL_THRESHOLD, query.threads, None, query.is_rgb
     )
-    for turn in _QUARTER_TURNS:
-        yield cast(Pixels, cv2.rotate(image, turn)), quick
+    quarter = cast(Pixels, cv2.rotate(image, cv2.ROTATE_90_COUNTERCLOCKWISE))
+    yield quarter, quick
+    for start in image, quarter:  # Half turns are the quickest.
+        yield cast(Pixels, cv2.rotate(start, cv2.ROTATE_180)), quick
 
 
 def _turned_back(

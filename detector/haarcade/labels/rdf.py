@@ -4,8 +4,6 @@ from typing import Any, cast
 from xml.dom.minidom import Element, Text
 from xml.parsers.expat import ExpatError
 
-from defusedxml.minidom import parseString
-
 from haarcade.labels.problems import DatasetError
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -14,6 +12,8 @@ _XMLNS = "http://www.w3.org/2000/xmlns/"
 
 def parse(content: bytes | str, source: object) -> Element:
     """Return the rdf:RDF element."""
+    from defusedxml.minidom import parseString  # It is slow to import, and few runs need it.
+
     try:
         # Cameras pad the packet with zeros.
         document = parseString(

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from haarcade.labels.finding import ImageFinder
 from haarcade.labels.lists import listed_images
 from haarcade.labels.parsing import number, numbers, read_start, read_text
@@ -62,6 +60,8 @@ def read_config(path: Path) -> YoloConfig:
     text = read_text(path)
     if path.suffix.lower() not in YAML_SUFFIXES:
         return YoloConfig(dict(enumerate(map(str.strip, text.splitlines()))))
+    import yaml  # It is slow to import, and few runs read such a file.
+
     try:
         # This loader makes only strings, so that a class called "no" or "007" keeps its name.
         return _from_yaml(yaml.load(text, yaml.BaseLoader), path.parent)
