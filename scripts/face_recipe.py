@@ -59,8 +59,9 @@ RECIPE = Recipe(
     presets=(
         Tradeoff(4, (2, 2, 2), (0.23, 0.37, 0.7)),
         Tradeoff(6, (2, 2, 2), (0.43, 1, 2)),
-        Tradeoff(6, (2, 3, 3), (2.5, 3, 4)),
+        Tradeoff(6, (2, 2, 3), (1.2, 2.5, 4), late_leniency=2.5),
     ),
+    learned_band=1,
     # Many of these faces are too hard to be worth the time, so the budgets rule.
     front_loss=0.3,
     stage_loss=0.1,

@@ -34,7 +34,7 @@ from haarcade.media.images import image_size, read_image
 
 CROWDED = "wider-scenes", "wider-negatives", "actions", "everyday", "classrooms"
 ORDINARY = ("caltech", "everyday", "actions")
-MIN_SIZES, ODDS = (16, 20), (1 / 2, 1 / 3)
+MIN_SIZES, ODDS = (16, 20), (0.5, 0.3)
 CROWD_GAINS, SMALL_SHARES = (1000, 10_000), (0.005, 0.01, 0.014, 0.02)
 SHEET = 1024, 768
 NEAR_MISS_RISKS, SMALL_FACE_RISKS = (0.3, 0.6, 1.5, 3), (0.05, 0.1, 0.15, 0.3)

@@ -13,7 +13,7 @@ class Tuning(NamedTuple):
     """A redaction's, whatever was asked for."""
     min_size: float = 16
     """A redaction's by default, unless the model's own range starts lower."""
-    odds: float = 1 / 3
+    odds: float = 0.3
     """A redaction's threshold. A face left showing costs more than a patch covered for nothing."""
     crowd_gain: float = 10_000
     """The odds needed fall by this, times the share of the photo under faces of a like size..."""

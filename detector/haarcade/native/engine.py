@@ -40,8 +40,10 @@ class NativeEngine:
         bands, carry = np.array(cascade.band_heights, float), np.float32(cascade.carry)
         self._levels, self._fronts, self._gates = {}, {}, {}
         for name, preset in cascade.presets.items():
-            spacing = preset.levels_per_octave
-            self._levels[name] = Levels(cascade.front.window, cascade.aspect, bands, spacing)
+            spacing, colour = preset.levels_per_octave, self.description.uses_colour
+            self._levels[name] = Levels(
+                cascade.front.window, cascade.aspect, bands, spacing, colour
+            )
             self._fronts[name] = lay_out_front(cascade, preset.rejection)
             self._gates[name] = [
                 Gate(

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.native.kernels.block import CELL_STEP, CORNERS
+from haarcade.native.kernels.block import CORNERS
+from haarcade.native.kernels.channels import CHANNELS
 from haarcade.native.kernels.patches import make_grid
 from haarcade.native.kernels.scan import Front
 from haarcade.native.kernels.stage import EXTENT, Forests
 from haarcade.native.kernels.tile import FIXED_PLANES, PLANE_STRIDE, SHAPE, ZERO_PLANE
-from haarcade.native.kernels.trees import NODE
-from haarcade.native.kernels.window import LANES, Window
+from haarcade.native.kernels.trees import LONG_NODE, SHORT_NODE
+from haarcade.native.kernels.window import Window
 from haarcade.native.model import NOTHING, Cascade, Forest
 
 
@@ -29,23 +30,24 @@ def _records(dtype: np.dtype[np.void], *fields: Array) -> Array:
     return records
 
 
-def _nodes(features: Array, offsets: Array) -> Array:
-    thresholds = features["threshold"].repeat(2).view(np.int32)
-    return _records(NODE, *offsets.T, features["normaliser"] * LANES, thresholds)
+def _nodes(kind: np.dtype[np.void], features: Array, sums: Array) -> Array:
+    return _records(kind, *sums.T, features["normaliser"], features["threshold"])
 
 
 def lay_out_features(features: Array, window: Window) -> tuple[Array, Array]:
-    """For a block: the CORNERS of each distinct rectangle, top row first, and the NODEs."""
+    """For a block: the CORNERS of each distinct rectangle, top row first, and the nodes."""
     channel, x, y, columns, rows = _fields(features)
-    row_step = (window.columns + 1) * CELL_STEP
-    corner = y * row_step + x * CELL_STEP + channel * LANES
+    row_step = (window.columns + 1) * CHANNELS
+    corner = y * row_step + x * CHANNELS + channel
     # An empty rectangle sums to nothing, so a feature with only one needs no branch.
     keys = np.where(channel == NOTHING, 0, corner << 16 | rows << 8 | columns)
     distinct, numbers = np.unique(keys, return_inverse=True)
     corner, down, right = distinct >> 16, (distinct >> 8 & 255) * row_step, distinct & 255
-    right *= CELL_STEP
+    right *= CHANNELS
     rectangles = _records(CORNERS, corner, corner + right, corner + down, corner + down + right)
-    return rectangles, _nodes(features, numbers * LANES)
+    return rectangles, _nodes(
+        SHORT_NODE if len(distinct) <= 2**16 else LONG_NODE, features, numbers
+    )
 
 
 def lay_out_forests(window: Window, forests: Sequence[Forest]) -> Forests:
@@ -71,7 +73,9 @@ def lay_out_front(cascade: Cascade, rejection: Array) -> Front:
     return Front(
         cascade.front.window,
         _records(SHAPE, distinct >> 16, distinct >> 8 & 255, distinct & 255),
-        _nodes(features, np.where(channel == NOTHING, ZERO_PLANE * PLANE_STRIDE, offsets)),
+        _nodes(
+            LONG_NODE, features, np.where(channel == NOTHING, ZERO_PLANE * PLANE_STRIDE, offsets)
+        ),
         forest.leaves.ravel(),
         np.ascontiguousarray(rejection),
         forest.scale[0],

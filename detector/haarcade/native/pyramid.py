@@ -37,6 +37,8 @@ class Levels(NamedTuple):
     band_heights: Array
     per_octave: Array
     """For each band."""
+    uses_colour: bool
+    """If so, objects without colour score less in the front, and get the next band's thresholds."""
 
 
 def build_octaves(images: Sequence[Pixels], are_rgb: Sequence[bool] = ()) -> Octaves:
@@ -81,6 +83,7 @@ def _tiles(
     largest = min(largest, _LARGEST_OBJECT * min(whole["height"], whole["width"] / levels.aspect))
     overhang = int(np.rint(OVERHANG * window.object_height / 2))
     pad_x, pad_y = overhang + window.margin_x, overhang + window.margin_y
+    laxer = int(levels.uses_colour and not whole["colour"])
     tiles, count, area, exponent = np.empty(64, TILE), 0, 0, 0.0
     while exponent <= np.log2(largest / smallest) + 1e-9:
         band = band_of(smallest * 2**exponent * (1 + 1e-9), levels.band_heights)
@@ -99,7 +102,8 @@ def _tiles(
                 if count == len(tiles):
                     tiles = np.concatenate((tiles, tiles))
                 tile, count = tiles[count], count + 1
-                tile["image"], tile["octave"], tile["band"] = image, number, band
+                tile["image"], tile["octave"] = image, number
+                tile["band"] = min(band + laxer, len(levels.band_heights))
                 tile["level_width"], tile["level_height"] = width, height
                 tile["left"], tile["top"] = 2 * (x - pad_x), 2 * (y - pad_y)
                 tile["columns"] = min(columns - x, TILE_COLUMNS)

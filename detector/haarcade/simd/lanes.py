@@ -165,6 +165,19 @@ def store(array: Any, index: Any, vector: Any) -> Any:
 
 
 @_native
+def prefetch(array: Any, index: Any) -> Any:
+    """Start to bring an element into the cache. It may lie outside the array."""
+
+    def emit(code: _Code, data: Any, at: Any) -> None:
+        address = code.address(array, data, index, at, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(code.builder.module, kind, "llvm.prefetch.p0")
+        code.builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+    return types.none, emit
+
+
+@_native
 def gather(array: Any, indices: Any, dtype: Any) -> Any:
     """For each lane, the value of type `dtype` that starts at `array[index]`."""
     vector = _Vector(dtype.dtype, indices.count)

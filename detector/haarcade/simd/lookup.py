@@ -28,7 +28,10 @@ def _pick(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
 
 
 def _with_avx512(builder: Any, table: Any, indices: Any) -> Any:
-    return _call(builder, "llvm.x86.avx512.permvar.hi.512", table, indices)
+    count = indices.type.count
+    padded = _pick(builder, indices, indices.type(ir.Undefined), list(range(32)))
+    found = _call(builder, "llvm.x86.avx512.permvar.hi.512", table, padded)
+    return _pick(builder, found, found, list(range(count)))
 
 
 def _with_avx2(builder: Any, table: Any, indices: Any) -> Any:
@@ -88,7 +91,7 @@ def _plainly(builder: Any, table: Any, indices: Any) -> Any:
     return result
 
 
-_ON_X86 = {(512, 32, 32): _with_avx512} | dict.fromkeys(
+_ON_X86 = dict.fromkeys([(512, 32, 32), (512, 32, 16)], _with_avx512) | dict.fromkeys(
     [(256, 32, 32), (256, 32, 16), (256, 16, 16)], _with_avx2
 )
 """By the registers' bits, and the counts of int16 entries and indices."""

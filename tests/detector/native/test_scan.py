@@ -94,8 +94,21 @@ def test_scan_matches_the_reference(seed, columns, rows, step):
 
 def test_each_band_has_its_own_spacing_of_levels():
     window = random_cascade(np.random.default_rng(0)).front.window
-    levels = Levels(window, 1.0, np.array([48.0]), np.int32([1, 2]))
+    levels = Levels(window, 1.0, np.array([48.0]), np.int32([1, 2]), uses_colour=False)
     tiles = cut_tiles(build_octaves([np.zeros((200, 200), np.uint8)]), 0, levels, 24, 100)
     heights, first = np.unique(tiles["object_height"], return_index=True)
     np.testing.assert_allclose(np.log2(heights / 24), [0.4, 1.2, 1.7, 2.2])
     assert tiles["band"][first].tolist() == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("tinted", [None, (0, 0, 0), (57, 130, 1), (198, 200, 2)])
+def test_an_image_without_colour_gets_the_next_bands_thresholds(tinted):
+    random = np.random.default_rng(0)
+    window, grey = random_cascade(random).front.window, textured(random, 199, 201)
+    levels = Levels(window, 1.0, np.array([48.0, 96.0]), np.int32([1, 1, 1]), uses_colour=True)
+    image = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    if tinted:
+        image[tinted] ^= 1
+    octaves = build_octaves([grey, image])
+    bands = [cut_tiles(octaves, row, levels, 24, 100)["band"].tolist() for row in (0, 1)]
+    assert bands == [[1, 2, 2], [0, 1, 2] if tinted else [1, 2, 2]]

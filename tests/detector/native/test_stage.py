@@ -4,7 +4,7 @@ import pytest
 from haarcade.native.kernels.merge import ALIKE_ONLY, Merging, merge_candidates
 from haarcade.native.kernels.scoring import LIMITS, Scoring, score_candidates
 from haarcade.native.kernels.stage import Gate, pass_gate, predict, settle
-from haarcade.native.kernels.window import MEAN_SCORE, RIVALRY, SCORE, STAGE_SCORES, SUPPORT
+from haarcade.native.kernels.window import MEAN_SCORE, RIVALRY, SCORE, STAGE_SCORES, SUPPORT, Window
 from haarcade.native.layout import lay_out_forests
 from haarcade.native.pyramid import build_octaves
 from haarcade_training.native.mining import cut_patches
@@ -67,12 +67,12 @@ def test_both_ways_of_cutting_agree(seed):
         np.testing.assert_equal(unpack(one, window), unpack(two, window))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_forests_match_the_reference(seed):
+@pytest.mark.parametrize(("seed", "count"), list(enumerate([1, 16, 17, 32, 45, 61])))
+def test_forests_match_the_reference(seed, count):
     random = np.random.default_rng(seed)
     window, octaves = random_window(random), build_octaves([colourful(random, 70, 90)])
     forests = [random_forest(random, window, 6), random_forest(random, window, 4, outputs=3)]
-    poses = random_poses(random, 45, window)
+    poses = random_poses(random, count, window)
     expected = [
         np.concatenate(
             [
@@ -84,6 +84,18 @@ def test_forests_match_the_reference(seed):
     ]
     results = predict(octaves, poses, lay_out_forests(window, forests))
     np.testing.assert_allclose(results, expected, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_more_rectangles_than_a_short_node_can_number():
+    random = np.random.default_rng(0)
+    window = Window(64, 64, 90, 20, 20, 64, 32)
+    forests = [random_forest(random, window, 5000) for _ in range(5)]
+    octaves, poses = build_octaves([colourful(random, 90, 90)]), random_poses(random, 3, window)
+    together, *apart = (lay_out_forests(window, each) for each in [forests, *zip(forests)])
+    assert len(together.rectangles) > 2**16 > len(apart[0].rectangles)
+    expected = np.hstack([predict(octaves, poses, each) for each in apart])
+    np.testing.assert_array_equal(predict(octaves, poses, together), expected)
 
 
 @pytest.mark.parametrize("shape", [(9, 9), (9, 9, 3), (1, 40, 3)])

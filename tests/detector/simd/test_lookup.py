@@ -14,13 +14,21 @@ def look_up_leaves(table, indices, out):
     store(out, 0, lookup(load(table, 0, 32), load(indices, 0, 32)))
 
 
+def look_up_few_leaves(table, indices, out):
+    store(out, 0, lookup(load(table, 0, 32), load(indices, 0, 16)))
+
+
 def look_up_codes(table, indices, out):
     store(out, 0, lookup(load(table, 0, 8), load(indices, 0, 16)))
 
 
 @pytest.mark.parametrize(
     ("function", "dtype", "entries", "lanes"),
-    [(look_up_leaves, np.int16, 32, 32), (look_up_codes, np.uint32, 8, 16)],
+    [
+        (look_up_leaves, np.int16, 32, 32),
+        (look_up_few_leaves, np.int16, 32, 16),
+        (look_up_codes, np.uint32, 8, 16),
+    ],
 )
 def test_each_lane_gets_its_entry(function, dtype, entries, lanes):
     compiled, random, limits = kernel(function), np.random.default_rng(0), np.iinfo(dtype)

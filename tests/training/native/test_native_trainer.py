@@ -15,8 +15,10 @@ from haarcade_training.evaluation.matching import HIT, match
 from haarcade_training.native.augmentation import Augmenter
 from haarcade_training.native.curriculum import Curriculum
 from haarcade_training.native.forests import predict
+from haarcade_training.native.mining import Miner
 from haarcade_training.native.objects import Cutter
 from haarcade_training.native.plan import make_plan
+from haarcade_training.native.recipe import Tradeoff
 from haarcade_training.native.settings import NativeSettings
 from haarcade_training.native.shapes import learn_shape
 from haarcade_training.native.trainer import NativeTrainer
@@ -67,19 +69,38 @@ def test_points_give_roll_yaw_and_the_mirror_order():
 
 
 @pytest.mark.parametrize(
-    ("side_view", "shares"), [(None, (1, 1, 1)), ((1, 1), (1, 1, 2)), ((1, 3), (1, 3, 2))]
+    ("emphasis", "shares"),
+    [([(1, 3), True], (1, 1, 1)), ([(1, 1)], (1, 1, 2)), ([(1, 3)], (1, 3, 2))],
 )
-def test_side_views_and_weighty_photos_get_more_copies(side_view, shares):
+def test_side_views_and_weighty_photos_get_more_copies(emphasis, shares):
     frontal, turned = (PHOTOS[row] for row in np.abs(YAWS).argsort()[[0, -1]])
     photos = [
         replace(photo, labels=np.array([name]), weight=weight)
         for photo, name, weight in ((frontal, "a", 1), (turned, "b", 1), (frontal, "c", 2))
     ]
     plan, shape = make_plan(photos, NativeSettings()), learn_shape(PHOTOS, mirror=True)
-    cutter = Cutter(plan, Augmenter(plan.augmentation, True, 0), shape, [frontal.load()], side_view)
+    cutter = Cutter(plan, Augmenter(plan.augmentation, True, 0), shape, [frontal.load()], *emphasis)
     objects = cutter.cut(photos, 120, np.random.default_rng(0), 1)
     wanted = 120 * np.divide(shares, sum(shares))
     np.testing.assert_allclose(np.bincount(objects.classes), wanted, atol=1)
+
+
+def test_stages_learn_from_one_band_and_the_others_may_change(snapshots):
+    def calibrated(thorough, band):
+        recipe = replace(TRAINER.recipe, front_loss=1, stage_loss=1, learned_band=band)
+        recipe = replace(recipe, presets=(*recipe.presets[:2], thorough))
+        curriculum = Curriculum(replace(TRAINER, recipe=recipe), PHOTOS[:100], PHOTOS[100:120], 1)
+        cascade = curriculum.front_calibration()(load_cascade(snapshots[-1].model, "cartoon"))
+        cascade = curriculum.calibrator.stages(cascade)
+        mined = Miner(cascade, recipe, np.random.default_rng(0), 1).engine.cascade
+        return cascade.presets["thorough"], mined.presets["thorough"]
+
+    _, expected = calibrated(Tradeoff(5, (4, 4, 4), (3, 6, 12)), 0)
+    quick, mined = calibrated(Tradeoff(5, (2, 4, 4), (0.01, 3, 12), late_leniency=3), 1)
+    np.testing.assert_equal(mined[:3], expected[:3])
+    small, learned, _ = quick.stage_thresholds.T
+    assert small[0] > learned[0] and len(small) > 2
+    np.testing.assert_array_equal(small[2:], learned[2:])
 
 
 def test_any_set_with_points_gets_landmarks(snapshots, tmp_path):

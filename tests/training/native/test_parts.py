@@ -69,7 +69,7 @@ def test_a_varied_object_keeps_its_box(rotation):
     photo = scene()
     disc = cv2.ellipse(np.zeros((120, 200), np.uint8), ((79.5, 49.5), (40, 20), 0), 255, -1)
     augmenter = Augmenter(UNLIT, False, rotation)
-    cutter = Cutter(make_plan([photo], NativeSettings()), augmenter, None, [disc])
+    cutter = Cutter(make_plan([photo], NativeSettings()), augmenter, None, [disc], (1, 1))
     objects = cutter.cut([replace(photo, load=disc.copy)], 40, np.random.default_rng(0), 1)
     assert 38 <= len(objects.boxes) <= 41
     for (start, _, width, height), box in zip(

@@ -25,7 +25,7 @@ from haarcade.native.pyramid import build_octaves, join_tiles
 from haarcade.threads import map_threads
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.augmentation import Augmenter, area, transformed
-from haarcade_training.native.mining import LOOSEST, clear_of_objects, in_first_band, rows_by_image
+from haarcade_training.native.mining import LOOSEST, clear_of_objects, in_one_band, rows_by_image
 from haarcade_training.native.objects import Objects
 from haarcade_training.native.plan import Plan
 from haarcade_training.native.recipe import Recipe
@@ -128,7 +128,9 @@ class Calibrator:
         parts = zip(np.split(forest.features, checks), np.split(forest.leaves, checks), strict=True)
         each_check = Predictor(window, [Forest(*part, one, zero) for part in parts])
         opened = open_presets(cascade.front, cascade.stages, self.recipe, bands)
-        engine = NativeEngine(in_first_band(replace(cascade, presets=opened)))
+        engine = NativeEngine(
+            in_one_band(replace(cascade, presets=opened), self.recipe.learned_band)
+        )
         sampled = [sheaf for sheaf in self.held_out if background_pixels([sheaf])]
         sampled = sampled[:: max(len(sampled) // 12, 1)]
 
@@ -156,7 +158,8 @@ class Calibrator:
     def stages(self, cascade: Cascade) -> Cascade:
         """Set the stages' thresholds, all by what reaches each stage in the loosest preset."""
         recipe, held_out, bands = self.recipe, self.held_out, len(cascade.band_heights) + 1
-        engine = NativeEngine(in_first_band(with_stages(cascade, cascade.stages, recipe)))
+        opened = with_stages(cascade, cascade.stages, recipe)
+        engine = NativeEngine(in_one_band(opened, recipe.learned_band))
         megapixels = background_pixels(held_out) / 1e6
         leniencies = np.array([tradeoff.leniency[:bands] for tradeoff in recipe.presets])
         thresholds = np.zeros((len(PRESETS), len(cascade.stages), bands), np.float32)
@@ -177,13 +180,16 @@ class Calibrator:
             )
             false, best = map(np.concatenate, scores)
             survivors = recipe.stages[min(number, len(recipe.stages) - 1)].survivors * megapixels
+            if number == recipe.early_stages:
+                leniencies = leniencies.clip([[each.late_leniency] for each in recipe.presets])
             for (preset, band), leniency in np.ndenumerate(leniencies):
                 loss = min(recipe.stage_loss / leniency, 1)
                 thresholds[preset, number, band] = min(
                     passing(false, survivors * leniency, _LOWEST_SCORE),
                     np.quantile(best, loss) if len(best) else _LOWEST_SCORE,
                 )
-            found[:] = [each[each[:, SCORE] >= thresholds[-1, number, 0]] for each in moved]
+            least = thresholds[-1, number, recipe.learned_band]
+            found[:] = [each[each[:, SCORE] >= least] for each in moved]
         presets: dict[str, Preset] = {
             name: cascade.presets[name]._replace(stage_thresholds=rows[: tradeoff.stages])
             for name, tradeoff, rows in zip(PRESETS, recipe.presets, thresholds, strict=True)

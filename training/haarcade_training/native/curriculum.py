@@ -85,7 +85,7 @@ class Curriculum:
         announce("varying the objects")
         photos = [*self.training, *self.held_out] if name == FINAL_FIT else self.training
         # The objects that are hardest to find have the least exact points.
-        cutter = replace(self.cutter, side_view=None) if name == POINTS else self.cutter
+        cutter = replace(self.cutter, evenly=name == POINTS)
         builder, history = self._builder(cutter, photos, random, announce), History([], [])
         if cascade is None:
             cascade, history = build_front(builder, self.front_calibration())

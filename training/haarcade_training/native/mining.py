@@ -32,7 +32,7 @@ from haarcade_training.native.recipe import Recipe
 from haarcade_training.native.scenes import batches
 
 LOOSEST = PRESETS[-1]
-"""Each stage learns all that the first band of this preset will show it."""
+"""Each stage learns all that one band of this preset will show it."""
 _WAVE = 16
 _NEAR_IGNORED = 0.1
 
@@ -47,13 +47,14 @@ class Backgrounds(NamedTuple):
     """About the most to search, in ever new variations."""
 
 
-def in_first_band(cascade: Cascade) -> Cascade:
-    """The cascade that treats every size as it does the smallest."""
+def in_one_band(cascade: Cascade, band: int) -> Cascade:
+    """The cascade that treats every size as it does those of this band."""
+    rows = [band]
     presets = {
         name: preset._replace(
-            levels_per_octave=preset.levels_per_octave[:1],
-            rejection=preset.rejection[:1],
-            stage_thresholds=preset.stage_thresholds[:, :1],
+            levels_per_octave=preset.levels_per_octave[rows],
+            rejection=preset.rejection[rows],
+            stage_thresholds=preset.stage_thresholds[:, rows],
         )
         for name, preset in cascade.presets.items()
     }
@@ -96,7 +97,7 @@ class Miner:
     def __init__(
         self, cascade: Cascade, recipe: Recipe, random: np.random.Generator, threads: int
     ) -> None:
-        self.cascade, self.engine = cascade, NativeEngine(in_first_band(cascade))
+        self.cascade, self.engine = cascade, NativeEngine(in_one_band(cascade, recipe.learned_band))
         self.recipe, self.random, self.threads = recipe, random, threads
 
     def positives(self, objects: Objects, count: int, weights: Array | None = None) -> Floats:

@@ -110,8 +110,10 @@ class Cutter:
     shape: Shape | None
     covers: Sequence[Pixels]
     """Parts of these hide parts of some objects."""
-    side_view: tuple[float, float] | None = None
-    """As in the recipe. With None, neither side views nor photos' weights count."""
+    side_view: tuple[float, float]
+    """As in the recipe."""
+    evenly: bool = False
+    """If so, neither side views nor photos' weights count."""
 
     def cut(
         self, photos: Sequence[Photo], count: int, random: np.random.Generator, threads: int
@@ -147,7 +149,7 @@ class Cutter:
         return [each * scale for each in weights]
 
     def _emphasis(self, photo: Photo) -> Array | float:
-        if self.side_view is None:
+        if self.evenly:
             return 1
         if self.shape is None or self.shape.yaw_axis is None or photo.points is None:
             return photo.weight

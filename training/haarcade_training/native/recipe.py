@@ -129,6 +129,8 @@ class Tradeoff:
     levels_per_octave: tuple[int, ...]
     leniency: tuple[float, ...]
     """Multiplies how many false alarms may survive each step."""
+    late_leniency: float = 0
+    """The least after `Recipe.early_stages`, where the candidates are few and cost little."""
 
 
 @dataclass(frozen=True)
@@ -204,7 +206,10 @@ class Recipe:
         Tradeoff(5, (3, 3, 3), (1.5, 3, 6)),
         Tradeoff(5, (4, 4, 4), (3, 6, 12)),
     )
-    """`fast`, `default` and `thorough`. Stages learn from the first band of the last."""
+    """`fast`, `default` and `thorough`."""
+    early_stages: int = 2
+    learned_band: int = 0
+    """Stages learn from what `thorough` would pass if all sizes were treated as this band is."""
     band_sizes: tuple[float, ...] = (2, 4)
     """Where the later bands start, in multiples of the smallest height searched by default."""
     front_survivors: float = 0.02

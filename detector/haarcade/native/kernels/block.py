@@ -1,4 +1,7 @@
-"""A block: up to LANES patches, each in a lane of its own, with their rectangles summed."""
+"""A block: patches, each in a lane of its own, with their rectangles summed.
+
+`lanes` is always a constant, LANES or FEW_LANES, and each is compiled apart.
+"""
 
 from typing import NamedTuple
 
@@ -13,16 +16,26 @@ from haarcade.native.kernels.channels import (
     store_normalisers,
 )
 from haarcade.native.kernels.patches import colour_start, patch_size
-from haarcade.native.kernels.window import LANES, Window
+from haarcade.native.kernels.window import Window
 from haarcade.simd.compiler import inlined, kernel
-from haarcade.simd.lanes import convert, copy_transposed, lane_numbers, load, minimum, splat, store
+from haarcade.simd.lanes import (
+    Vector,
+    convert,
+    copy_transposed,
+    lane_numbers,
+    load,
+    minimum,
+    prefetch,
+    splat,
+    store,
+)
 from haarcade.simd.storage import aligned_empty
 
-CELL_STEP = CHANNELS * LANES
 CORNERS = np.dtype(
-    [(corner, "u4") for corner in ("top_left", "top_right", "low_left", "low_right")]
+    [(corner, "u2") for corner in ("top_left", "top_right", "low_left", "low_right")]
 )
-"""A rectangle, as offsets into the integral."""
+"""A rectangle, as the numbers of vectors in the integral."""
+_AHEAD = 256
 _NORMALISERS = len(NORMALISER_NAMES)
 
 
@@ -38,61 +51,67 @@ class Block(NamedTuple):
 
 
 @kernel
-def make_block(window: Window, rectangles: int) -> Block:
-    row = (window.columns + 1) * CELL_STEP
+def make_block(window: Window, rectangles: int, lanes: int) -> Block:
+    row = (window.columns + 1) * CHANNELS * lanes
     integral = aligned_empty((window.rows + 1) * row, np.int16)
     integral[:row] = 0
     for y in range(window.rows):
-        integral[(y + 1) * row : (y + 1) * row + CELL_STEP] = 0
+        integral[(y + 1) * row : (y + 1) * row + CHANNELS * lanes] = 0
     return Block(
-        aligned_empty(patch_size(window) * LANES, np.uint16),
-        aligned_empty(CELL_STEP, np.int16),
+        aligned_empty(patch_size(window) * lanes, np.uint16),
+        aligned_empty(CHANNELS * lanes, np.int16),
         integral,
-        aligned_empty(rectangles * LANES, np.int16),
-        aligned_empty(_NORMALISERS * LANES, np.int16),
+        aligned_empty(rectangles * lanes, np.int16),
+        aligned_empty(_NORMALISERS * lanes, np.int16),
     )
 
 
 @inlined
-def _integrate(window: Window, block: Block) -> None:
+def _integrate(window: Window, block: Block, lanes: int) -> None:
     pairs, row_sums, integral = block.pairs, block.row_sums, block.integral
     across, colours = window.columns + 1, colour_start(window)
-    down = across * CELL_STEP
-    total = squares = splat(np.int32(0), LANES)
+    down = across * CHANNELS * lanes
+    total = squares = splat(np.int32(0), lanes)
     for y in range(window.rows):
         row_sums[:] = 0
         inside = window.margin_y <= y < window.rows - window.margin_y
         for x in range(window.columns):
-            colour = load(pairs, (colours + y * window.columns + x) * LANES, LANES)
-            cell = cell_channels(pairs, (2 * y * across + x) * LANES, LANES, across * LANES, colour)
-            above = y * down + (x + 1) * CELL_STEP
+            colour = load(pairs, (colours + y * window.columns + x) * lanes, lanes)
+            cell = cell_channels(
+                pairs, (2 * y * across + x) * lanes, lanes, across * lanes, colour, lanes
+            )
+            above = y * down + (x + 1) * CHANNELS * lanes
             for channel in range(CHANNELS):
-                at = channel * LANES
-                row_sum = load(row_sums, at, LANES) + cell[channel]
+                at = channel * lanes
+                row_sum = load(row_sums, at, lanes) + cell[channel]
                 store(row_sums, at, row_sum)
-                store(integral, above + down + at, load(integral, above + at, LANES) + row_sum)
+                store(integral, above + down + at, load(integral, above + at, lanes) + row_sum)
             if inside and window.margin_x <= x < window.columns - window.margin_x:
                 grey = convert(cell[GREY], np.int32)
                 total += grey
                 squares += grey * grey
-    store_normalisers(total, squares, window, block.normalisers)
+    store_normalisers(total, squares, window, block.normalisers, lanes)
+
+
+@inlined
+def _corner(integral: Array, place: int, lanes: int) -> Vector:
+    return load(integral, np.int64(place) * lanes, lanes)
 
 
 @kernel
-def fill_block(patches: Array, window: Window, rectangles: Array, block: Block) -> None:
-    """Take in up to LANES patches. Spare lanes repeat the last."""
-    lanes = lane_numbers(np.int32, LANES)
-    starts = minimum(lanes, len(patches) - 1) * patches.shape[1]
-    for place in range(0, colour_start(window) + window.rows * window.columns, LANES):
-        copy_transposed(patches, starts + place, block.pairs, (lanes + place) * LANES)
-    _integrate(window, block)
+def fill_block(patches: Array, window: Window, rectangles: Array, block: Block, lanes: int) -> None:
+    """Take in up to `lanes` patches. Spare lanes repeat the last."""
+    numbers = lane_numbers(np.int32, lanes)
+    starts = minimum(numbers, len(patches) - 1) * patches.shape[1]
+    for place in range(0, colour_start(window) + window.rows * window.columns, lanes):
+        copy_transposed(patches, starts + place, block.pairs, (numbers + place) * lanes)
+    _integrate(window, block, lanes)
     integral = block.integral
     for number in range(len(rectangles)):
+        prefetch(rectangles, number + _AHEAD)
         corners = rectangles[number]
-        total = load(integral, corners["top_left"], LANES) + load(
-            integral, corners["low_right"], LANES
-        )
-        total -= load(integral, corners["top_right"], LANES) + load(
-            integral, corners["low_left"], LANES
-        )
-        store(block.sums, number * LANES, total)
+        total = _corner(integral, corners["top_left"], lanes)
+        total += _corner(integral, corners["low_right"], lanes)
+        total -= _corner(integral, corners["top_right"], lanes)
+        total -= _corner(integral, corners["low_left"], lanes)
+        store(block.sums, number * lanes, total)

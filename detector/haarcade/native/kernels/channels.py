@@ -7,7 +7,7 @@ pairs start one pixel left of and above the first cell, since a gradient needs b
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.native.kernels.window import LANES, Window
+from haarcade.native.kernels.window import Window
 from haarcade.simd.compiler import inlined
 from haarcade.simd.lanes import Vector, convert, load, maximum, minimum, select, sqrt, store
 
@@ -31,8 +31,8 @@ def split_bytes(pairs: Vector) -> tuple[Vector, Vector]:
 
 
 @inlined
-def _pixels(pairs: Array, index: int) -> tuple[Vector, Vector]:
-    return split_bytes(load(pairs, index, LANES))
+def _pixels(pairs: Array, index: int, lanes: int) -> tuple[Vector, Vector]:
+    return split_bytes(load(pairs, index, lanes))
 
 
 @inlined
@@ -46,17 +46,17 @@ def _edges(across: Vector, down: Vector) -> tuple[Vector, ...]:
 
 @inlined
 def cell_channels(
-    pairs: Array, index: int, right: int, down: int, colour: Vector
+    pairs: Array, index: int, right: int, down: int, colour: Vector, lanes: int
 ) -> tuple[Vector, ...]:
     """Every channel of a cell. `right` and `down` are the steps to the next pair and row."""
-    _, above_left = _pixels(pairs, index)
-    above_right, _ = _pixels(pairs, index + right)
-    before_top, top_left = _pixels(pairs, index + down)
-    top_right, after_top = _pixels(pairs, index + down + right)
-    before_bottom, bottom_left = _pixels(pairs, index + 2 * down)
-    bottom_right, after_bottom = _pixels(pairs, index + 2 * down + right)
-    _, below_left = _pixels(pairs, index + 3 * down)
-    below_right, _ = _pixels(pairs, index + 3 * down + right)
+    _, above_left = _pixels(pairs, index, lanes)
+    above_right, _ = _pixels(pairs, index + right, lanes)
+    before_top, top_left = _pixels(pairs, index + down, lanes)
+    top_right, after_top = _pixels(pairs, index + down + right, lanes)
+    before_bottom, bottom_left = _pixels(pairs, index + 2 * down, lanes)
+    bottom_right, after_bottom = _pixels(pairs, index + 2 * down + right, lanes)
+    _, below_left = _pixels(pairs, index + 3 * down, lanes)
+    below_right, _ = _pixels(pairs, index + 3 * down + right, lanes)
 
     one = _edges(top_right - before_top, bottom_left - above_left)
     two = _edges(after_top - top_left, bottom_right - above_right)
@@ -78,11 +78,13 @@ def _narrowed(value: Vector) -> Vector:
 
 
 @inlined
-def store_normalisers(total: Vector, squares: Vector, window: Window, normalisers: Array) -> None:
+def store_normalisers(
+    total: Vector, squares: Vector, window: Window, normalisers: Array, lanes: int
+) -> None:
     """From the sums of the inner grey cells: 64 times their deviation, and 16 times their mean."""
     cells = (window.columns - 2 * window.margin_x) * (window.rows - 2 * window.margin_y)
     share = np.float32(1) / np.float32(cells)
     mean = convert(total, np.float32) * share
     variance = convert(squares, np.float32) * share - mean * mean
-    store(normalisers, CONTRAST * LANES, _narrowed(sqrt(variance + window.variance_floor) * 64))
-    store(normalisers, BRIGHTNESS * LANES, _narrowed((mean + window.brightness_floor) * 16))
+    store(normalisers, CONTRAST * lanes, _narrowed(sqrt(variance + window.variance_floor) * 64))
+    store(normalisers, BRIGHTNESS * lanes, _narrowed((mean + window.brightness_floor) * 16))

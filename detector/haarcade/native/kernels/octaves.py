@@ -13,6 +13,7 @@ from haarcade.native.kernels.window import LANES
 from haarcade.simd.compiler import inlined, kernel
 from haarcade.simd.lanes import (
     Vector,
+    bits,
     convert,
     every_other,
     every_third,
@@ -23,6 +24,7 @@ from haarcade.simd.lanes import (
     minimum,
     reinterpret,
     select,
+    splat,
     store,
 )
 from haarcade.simd.lookup import lookup
@@ -85,9 +87,12 @@ def _colour_byte(sum_of_four: Vector) -> Vector:
 @inlined
 def _separate(
     bgr: Array, is_rgb: bool, pixels: Array, octave: Record, tail: Array, above: Array
-) -> None:
-    """Fill the first octave's grey and colour. `above` keeps an even row's colour for the next."""
-    width = octave["width"]
+) -> bool:
+    """Fill the first octave's grey and colour, and say whether there is any colour.
+
+    `above` keeps an even row's colour for the next.
+    """
+    width, tints = octave["width"], splat(np.int16(0), LANES)
     for y in range(octave["height"]):
         for x in range(0, width, _RUN):
             at = 3 * (y * np.int64(width) + x)
@@ -102,6 +107,8 @@ def _separate(
             red = split_bytes(reinterpret(every_third(run, 2), np.int16))
             if is_rgb:
                 blue, red = red, blue
+            tints |= (blue[0] ^ green[0]) | (blue[1] ^ green[1])
+            tints |= (red[0] ^ green[0]) | (red[1] ^ green[1])
             even, odd = _luma(blue[0], green[0], red[0]), _luma(blue[1], green[1], red[1])
             store(pixels, octave["grey"] + y * width + x, even | (odd << 8))
             bluer, redder = blue[0] + blue[1] - even - odd, red[0] + red[1] - even - odd
@@ -112,6 +119,7 @@ def _separate(
             else:
                 store(above, x, bluer)
                 store(above, x + LANES, redder)
+    return bool(bits(tints != 0))
 
 
 @kernel
@@ -136,7 +144,8 @@ def fill_octaves(
                 _halve_colour(pixels, octaves[number - 1], octave)
         elif octave["colour"]:
             tail, above = np.zeros(_BGR_RUN, np.uint8), np.empty(width + _RUN, np.int16)
-            _separate(image, is_rgb, pixels, octave, tail, above)
+            if not _separate(image, is_rgb, pixels, octave, tail, above):
+                has_colour, octave["colour"] = False, 0
         elif has_colour:  # Too thin for colour, or to hold an object.
             for at in range(width * height):
                 pixels[np.uint64(octave["grey"] + at)] = image[3 * at + 1]

@@ -84,7 +84,7 @@ def _score_block(front: Front, band: int, sums: Array, normalisers: Array, alive
     for check in range(front.rejection.shape[1]):
         gain = splat(np.int16(0), LANES)
         for tree in range(check * TREES_A_CHECK, (check + 1) * TREES_A_CHECK):
-            leaves = find_leaves(front.nodes, tree, sums, normalisers)
+            leaves = find_leaves(front.nodes, tree, sums, normalisers, 1, LANES)
             gain += leaf_values(front.leaves, tree, leaves)
         score += convert(gain, np.int32)
         alive &= score >= front.rejection[band, check]
@@ -111,7 +111,7 @@ def _score_tile(
             store(moments, (2 * row + 1) * LANES, entering[1])
             total, squares, y = total + entering[0], squares + entering[1], row - inner_rows + 1
             if y >= 0:
-                store_normalisers(total, squares, window, normalisers)
+                store_normalisers(total, squares, window, normalisers, LANES)
                 total -= load(moments, 2 * y * LANES, LANES)
                 squares -= load(moments, (2 * y + 1) * LANES, LANES)
                 inside = lane_numbers(np.int32, LANES) < columns - x

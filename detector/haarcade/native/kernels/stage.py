@@ -8,9 +8,10 @@ from haarcade.arrays import Array
 from haarcade.native.kernels.block import Block, fill_block, make_block
 from haarcade.native.kernels.octaves import Octaves
 from haarcade.native.kernels.patches import make_sampler, patch_size, sample_patches
-from haarcade.native.kernels.trees import find_leaves, leaf_values
+from haarcade.native.kernels.trees import DEPTH, LEAVES, find_leaves, leaf_values
 from haarcade.native.kernels.window import (
     ANGLE,
+    FEW_LANES,
     HEIGHT,
     LANES,
     MIRROR,
@@ -21,8 +22,8 @@ from haarcade.native.kernels.window import (
     Y,
 )
 from haarcade.simd.compiler import inlined, kernel
-from haarcade.simd.lanes import convert, load, splat, store
-from haarcade.simd.storage import aligned_empty
+from haarcade.simd.lanes import Vector, convert, load, prefetch, splat, store
+from haarcade.simd.storage import aligned_empty, aligned_zeros
 
 # The outputs of a move.
 SHIFT_X, SHIFT_Y = 0, 1
@@ -30,6 +31,8 @@ SHIFT_X, SHIFT_Y = 0, 1
 LOG_ASPECT, LOG_GROWTH, TURN, YAW = 2, 3, 4, 5
 MOVE_SIZE = 6
 EXTENT = np.dtype([("trees", "i4"), ("outputs", "i4")])
+_AHEAD = 48
+"""Trees and tables that are asked for early. A model seldom stays in the cache between images."""
 
 
 class Forests(NamedTuple):
@@ -60,48 +63,70 @@ class Gate(NamedTuple):
     is_stretched: bool
 
 
+@inlined
+def _leaves(forests: Forests, tree: int, block: Block, lanes: int) -> Vector:
+    prefetch(forests.nodes, (tree + _AHEAD) * DEPTH)
+    return find_leaves(forests.nodes, tree, block.sums, block.normalisers, lanes, lanes)
+
+
+@inlined
+def _values(forests: Forests, table: int, leaves: Vector) -> Vector:
+    prefetch(forests.leaves, (table + _AHEAD) * LEAVES)
+    return convert(leaf_values(forests.leaves, table, leaves), np.int32)
+
+
 @kernel
-def run_forests(forests: Forests, block: Block, totals: Array, results: Array) -> None:
-    """Fill a row of `results` for each lane in use. `totals` is int32 [output, lane] scratch."""
-    nodes, tables, sums, normalisers = forests.nodes, forests.leaves, block.sums, block.normalisers
+def run_forests(forests: Forests, block: Block, results: Array, lanes: int) -> None:
+    """Fill a row of `results` for each lane in use."""
+    totals = aligned_zeros(len(forests.base) * lanes, np.int32)
     first_tree = first_output = table = 0
-    totals[:] = 0
     for extent in forests.extents:
         trees, outputs = extent["trees"], extent["outputs"]
         if outputs == 1:  # The total can stay in registers.
-            total = splat(np.int32(0), LANES)
+            total = splat(np.int32(0), lanes)
             for tree in range(trees):
-                leaves = find_leaves(nodes, first_tree + tree, sums, normalisers)
-                total += convert(leaf_values(tables, table + tree, leaves), np.int32)
-            store(totals, first_output * LANES, total)
+                leaves = _leaves(forests, first_tree + tree, block, lanes)
+                total += _values(forests, table + tree, leaves)
+            store(totals, first_output * lanes, total)
         else:
             for tree in range(trees):
-                leaves = find_leaves(nodes, first_tree + tree, sums, normalisers)
+                leaves = _leaves(forests, first_tree + tree, block, lanes)
                 for output in range(outputs):
-                    value = leaf_values(tables, table + tree * outputs + output, leaves)
-                    at = (first_output + output) * LANES
-                    store(totals, at, load(totals, at, LANES) + convert(value, np.int32))
+                    value = _values(forests, table + tree * outputs + output, leaves)
+                    at = (first_output + output) * lanes
+                    store(totals, at, load(totals, at, lanes) + value)
         first_tree, first_output = first_tree + trees, first_output + outputs
         table += trees * outputs
     for lane in range(len(results)):
         for output in range(first_output):
-            value = np.float32(totals[output * LANES + lane]) * forests.scale[output]
+            value = np.float32(totals[output * lanes + lane]) * forests.scale[output]
             results[lane, output] = forests.base[output] + value
+
+
+@kernel
+def _predict_in(
+    lanes: int, octaves: Octaves, poses: Array, forests: Forests, results: Array
+) -> None:
+    window = forests.window
+    sampler, block = make_sampler(window), make_block(window, len(forests.rectangles), lanes)
+    patches = aligned_empty(lanes * patch_size(window), np.uint16).reshape(lanes, -1)
+    for first in range(0, len(poses), lanes):
+        some = poses[first : first + lanes]
+        sample_patches(octaves, some, window, forests.grid, sampler, patches)
+        fill_block(patches[: len(some)], window, forests.rectangles, block, lanes)
+        run_forests(forests, block, results[first : first + lanes], lanes)
 
 
 @kernel
 def predict(octaves: Octaves, poses: Array, forests: Forests) -> Array:
     """Every output of the forests, for each pose."""
-    window = forests.window
     results = np.empty((len(poses), len(forests.base)), np.float32)
-    totals = aligned_empty(len(forests.base) * LANES, np.int32)
-    sampler, block = make_sampler(window), make_block(window, len(forests.rectangles))
-    patches = aligned_empty(LANES * patch_size(window), np.uint16).reshape(LANES, -1)
-    for first in range(0, len(poses), LANES):
-        some = poses[first : first + LANES]
-        sample_patches(octaves, some, window, forests.grid, sampler, patches)
-        fill_block(patches[: len(some)], window, forests.rectangles, block)
-        run_forests(forests, block, totals, results[first : first + LANES])
+    rest = len(poses) % LANES
+    wide = len(poses) - (rest if rest <= FEW_LANES else 0)
+    if wide:
+        _predict_in(LANES, octaves, poses[:wide], forests, results[:wide])
+    if wide < len(poses):
+        _predict_in(FEW_LANES, octaves, poses[wide:], forests, results[wide:])
     return results
 
 

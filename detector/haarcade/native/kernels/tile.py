@@ -96,7 +96,7 @@ def fill_channels(
             if octave["colour"]:
                 line = min(max(int((tile["top"] + 2 * y + 1) * step_y), 0), height - 1)
                 colour = fetch_colour(pixels, octave["colour"] + 2 * line * width, columns)
-            cell = cell_channels(pairs, 2 * y * STRIDE + x, 1, STRIDE, colour)
+            cell = cell_channels(pairs, 2 * y * STRIDE + x, 1, STRIDE, colour, LANES)
             at = y * planes.shape[1] * PLANE_STRIDE + x
             for channel in range(CHANNELS):
                 store(planes, at + channel * PLANE_STRIDE, cell[channel])

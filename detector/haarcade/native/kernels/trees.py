@@ -7,16 +7,17 @@ same offsets and nothing branches.
 import numpy as np
 
 from haarcade.arrays import Array, Record
-from haarcade.native.kernels.window import LANES
 from haarcade.simd.compiler import inlined
-from haarcade.simd.lanes import Vector, convert, load, reinterpret, select, splat
+from haarcade.simd.lanes import Vector, convert, load, select, splat
 from haarcade.simd.lookup import lookup
 
 DEPTH = 5
 LEAVES = 2**DEPTH
-NODE = np.dtype([("first", "u4"), ("second", "u4"), ("normaliser", "u4"), ("thresholds", "i4")])
-"""Three offsets, and the int16 threshold twice over, which spreads across lanes faster than one."""
-_WORDS = LANES // 2
+SHORT_NODE, LONG_NODE = (
+    np.dtype([("first", index), ("second", index), ("normaliser", "u2"), ("threshold", "i2")])
+    for index in ("u2", "u4")
+)
+"""A question: which two sums, over which normaliser, against what."""
 
 
 @inlined
@@ -26,19 +27,24 @@ def multiply_high(first: Vector, second: Vector) -> Vector:
 
 
 @inlined
-def feature_value(sums: Array, node: Record) -> Vector:
-    return load(sums, node["first"], LANES) - load(sums, node["second"], LANES)
+def feature_value(sums: Array, node: Record, step: int, lanes: int) -> Vector:
+    """`step` is from one sum to the next."""
+    first, second = np.int64(node["first"]) * step, np.int64(node["second"]) * step
+    return load(sums, first, lanes) - load(sums, second, lanes)
 
 
 @inlined
-def find_leaves(nodes: Array, tree: int, sums: Array, normalisers: Array) -> Vector:
+def find_leaves(
+    nodes: Array, tree: int, sums: Array, normalisers: Array, step: int, lanes: int
+) -> Vector:
     """A level's bit is set where 2¹⁶ × value / normaliser is over the threshold."""
-    leaves = splat(np.int16(0), LANES)
+    leaves = splat(np.int16(0), lanes)
     for level in range(DEPTH):
         node = nodes[np.uint64(tree * DEPTH + level)]
-        threshold = reinterpret(splat(node["thresholds"], _WORDS), np.int16)
-        limit = multiply_high(load(normalisers, node["normaliser"], LANES), threshold)
-        leaves = select(feature_value(sums, node) > limit, leaves + (1 << level), leaves)
+        normaliser = load(normalisers, np.int64(node["normaliser"]) * lanes, lanes)
+        limit = multiply_high(normaliser, splat(node["threshold"], lanes))
+        is_over = feature_value(sums, node, step, lanes) > limit
+        leaves = select(is_over, leaves + (1 << level), leaves)
     return leaves
 
 

@@ -6,6 +6,8 @@ from haarcade.simd.lanes import vector_bits
 
 LANES = 32 if vector_bits() == 512 else 16
 """With narrower registers, 32 lanes of everything no longer fit in them."""
+FEW_LANES = 16
+"""A block of so few patches is no wider, and so needs half the cache."""
 
 
 class Window(NamedTuple):
