@@ -13,12 +13,12 @@ from haarcade.native.kernels.merge import merge_candidates
 from haarcade.native.kernels.octaves import Octaves
 from haarcade.native.kernels.scan import EVERY_WINDOW, PEAKS, scan_tiles
 from haarcade.native.kernels.scoring import LIMITS, rank_candidates, score_candidates
-from haarcade.native.kernels.stage import Gate, pass_gate
+from haarcade.native.kernels.stage import pass_gate, run_stages, thin
 from haarcade.native.kernels.window import SCORE, X, Y
 from haarcade.native.landmarks import PointFinder
-from haarcade.native.layout import lay_out_front
-from haarcade.native.model import Cascade, first_score_column
-from haarcade.native.predictor import Predictor
+from haarcade.native.layout import lay_out_front, lay_out_gates
+from haarcade.native.model import Cascade
+from haarcade.native.predictor import LEAST_TO_SHARE, Predictor
 from haarcade.native.pyramid import Levels, build_octaves, cut_tiles, join_tiles
 from haarcade.threads import map_threads
 
@@ -37,28 +37,16 @@ class NativeEngine:
             cascade.class_names, names, cascade.size_range, cascade.uses_colour
         )
         self._class_names = np.array(cascade.class_names)
-        bands, carry = np.array(cascade.band_heights, float), np.float32(cascade.carry)
+        bands, colour = np.array(cascade.band_heights, float), self.description.uses_colour
         self._levels, self._fronts, self._gates = {}, {}, {}
         for name, preset in cascade.presets.items():
-            spacing, colour = preset.levels_per_octave, self.description.uses_colour
-            self._levels[name] = Levels(
-                cascade.front.window, cascade.aspect, bands, spacing, colour
-            )
+            window, spacing = cascade.front.window, preset.levels_per_octave
+            self._levels[name] = Levels(window, cascade.aspect, bands, spacing, colour)
             self._fronts[name] = lay_out_front(cascade, preset.rejection)
-            self._gates[name] = [
-                Gate(
-                    len(cascade.stages[number].views),
-                    first_score_column(cascade.stages[:number]),
-                    carry,
-                    bands,
-                    thresholds.copy(),
-                    cascade.least_turn,
-                    bool(cascade.stages[number].window.object_width),
-                )
-                for number, thresholds in enumerate(preset.stage_thresholds)
-            ]
-        self._stages = [Predictor(stage.window, stage.forests) for stage in cascade.stages]
-        self._logits = Predictor(classifier.window, [classifier.logits]) if classifier else None
+            self._gates[name] = lay_out_gates(cascade, preset.stage_thresholds)
+        stages = [(stage.window, stage.forests) for stage in cascade.stages]
+        self._stages = Predictor(*stages) if stages else None
+        self._logits = Predictor((classifier.window, [classifier.logits])) if classifier else None
         self._find_points = PointFinder(landmarker) if landmarker else None
 
     def default_threshold(self, preset: str) -> float:
@@ -112,19 +100,21 @@ class NativeEngine:
 
     def refine(self, octaves: Octaves, candidates: Floats, preset: str, threads: int = 1) -> Floats:
         """Those that pass every stage, moved onto their objects."""
-        for number in range(len(self._gates[preset])):
-            if len(candidates):
-                candidates = self.advance(octaves, candidates, preset, number, threads)
-            if len(candidates) > 1 and (thinning := self.cascade.stages[number].thinning):
-                candidates = merge_candidates(candidates, thinning)
-        return candidates
+        if not self._stages:
+            return candidates
+        gates, number = self._gates[preset], 0
+        while threads > 1 and len(candidates) >= LEAST_TO_SHARE and number < len(gates.thresholds):
+            passed = self.advance(octaves, candidates, preset, number, threads)
+            candidates, number = thin(passed, gates, number), number + 1
+        return run_stages(octaves, candidates, self._stages.series, gates, number)
 
     def advance(
         self, octaves: Octaves, candidates: Floats, preset: str, number: int, threads: int = 1
     ) -> Floats:
         """Those that pass one stage."""
-        results = self._stages[number](octaves, candidates, threads)
-        return pass_gate(candidates, results, self._gates[preset][number])
+        assert self._stages
+        results = self._stages(octaves, candidates, threads, number)
+        return pass_gate(candidates, results, self._gates[preset], number)
 
     def classify(self, octaves: Octaves, poses: Floats, threads: int = 1) -> tuple[Array, Floats]:
         """Each object's likeliest class, and the chance of it."""

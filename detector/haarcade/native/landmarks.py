@@ -1,12 +1,12 @@
-"""Placing an object's points: all at once from the whole object, then each from close up."""
+"""Finding the points of detections, in the order in which the image shows them."""
 
 import numpy as np
 
 from haarcade.arrays import Array, Floats
 from haarcade.native.kernels.octaves import Octaves
-from haarcade.native.kernels.stage import correct_point, predict, settle
+from haarcade.native.kernels.points import place_points
 from haarcade.native.kernels.window import MIRROR
-from haarcade.native.layout import lay_out_forests
+from haarcade.native.layout import lay_out_series
 from haarcade.native.model import Landmarker
 from haarcade.threads import map_runs
 
@@ -15,24 +15,18 @@ _RUN = 64
 
 class PointFinder:
     def __init__(self, landmarker: Landmarker) -> None:
-        self._outline, *self._close_ups = (
-            lay_out_forests(stage.window, stage.forests)
-            for stage in (landmarker.outline, *landmarker.close_ups)
-        )
+        stages = *landmarker.close_ups, landmarker.outline
+        self._series = lay_out_series(*((stage.window, stage.forests) for stage in stages))
         self._mirror_order = landmarker.mirror_order
 
     def __call__(self, octaves: Octaves, poses: Floats, threads: int) -> Floats:
         """Return the points in the image's own order. The poses are settled in place."""
         if not len(poses):
-            return np.zeros((0, len(self._close_ups), 2), np.float32)
-        runs = map_runs(lambda run: self._place(octaves, poses[run]), len(poses), _RUN, threads)
+            return np.zeros((0, len(self._mirror_order), 2), np.float32)
+        runs = map_runs(
+            lambda run: place_points(octaves, poses[run], self._series), len(poses), _RUN, threads
+        )
         return reorder_mirrored(np.concatenate(runs), poses, self._mirror_order)
-
-    def _place(self, octaves: Octaves, poses: Floats) -> Array:
-        points = settle(poses, predict(octaves, poses, self._outline))
-        for number, close_up in enumerate(self._close_ups):
-            correct_point(octaves, poses, points, number, close_up)
-        return points
 
 
 def reorder_mirrored(points: Array, poses: Floats, mirror_order: Array) -> Array:

@@ -1,19 +1,21 @@
-"""Turning a model's rectangles into the offsets that kernels load from."""
+"""Turning a model into the flat arrays that kernels read, and its rectangles into offsets."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.native.kernels.block import CORNERS
 from haarcade.native.kernels.channels import CHANNELS
+from haarcade.native.kernels.forests import EXTENT, Forests, Series
 from haarcade.native.kernels.patches import make_grid
 from haarcade.native.kernels.scan import Front
-from haarcade.native.kernels.stage import EXTENT, Forests
+from haarcade.native.kernels.stage import GATE, Gates
 from haarcade.native.kernels.tile import FIXED_PLANES, PLANE_STRIDE, SHAPE, ZERO_PLANE
 from haarcade.native.kernels.trees import LONG_NODE, SHORT_NODE
 from haarcade.native.kernels.window import Window
-from haarcade.native.model import NOTHING, Cascade, Forest
+from haarcade.native.model import NOTHING, Cascade, Forest, first_score_column
 
 
 def _fields(features: Array) -> list[Array]:
@@ -60,6 +62,22 @@ def lay_out_forests(window: Window, forests: Sequence[Forest]) -> Forests:
         np.concatenate([forest.scale for forest in forests]),
         np.concatenate([forest.base for forest in forests]),
     )
+
+
+def lay_out_series(*stages: tuple[Window, Sequence[Forest]]) -> Series:
+    windows, *arrays = zip(*starmap(lay_out_forests, stages), strict=True)
+    starts = np.cumsum([[0, *(part.size for part in parts)] for parts in arrays], axis=1)
+    joined = (np.concatenate(parts, axis=None) for parts in arrays)
+    return Series(np.array(windows), starts.T.copy(), *joined)
+
+
+def lay_out_gates(cascade: Cascade, thresholds: Array) -> Gates:
+    gates = np.zeros(len(cascade.stages), GATE)
+    for number, stage in enumerate(cascade.stages):
+        column = first_score_column(cascade.stages[:number])
+        gates[number] = len(stage.views), column, stage.window.object_width, stage.thinning or 0
+    bands, carry = np.array(cascade.band_heights, float), np.float32(cascade.carry)
+    return Gates(gates, thresholds.copy(), bands, carry, cascade.least_turn)
 
 
 def lay_out_front(cascade: Cascade, rejection: Array) -> Front:

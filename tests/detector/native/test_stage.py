@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from haarcade.native.kernels.merge import ALIKE_ONLY, Merging, merge_candidates
+from haarcade.native.kernels.points import settle
 from haarcade.native.kernels.scoring import LIMITS, Scoring, score_candidates
-from haarcade.native.kernels.stage import Gate, pass_gate, predict, settle
+from haarcade.native.kernels.stage import GATE, Gates, pass_gate
 from haarcade.native.kernels.window import MEAN_SCORE, RIVALRY, SCORE, STAGE_SCORES, SUPPORT, Window
-from haarcade.native.layout import lay_out_forests
+from haarcade.native.predictor import Predictor
 from haarcade.native.pyramid import build_octaves
 from haarcade_training.native.mining import cut_patches
 from native_reference import (
@@ -82,7 +83,10 @@ def test_forests_match_the_reference(seed, count):
         )
         for patch in cut_patches(octaves, poses, window)
     ]
-    results = predict(octaves, poses, lay_out_forests(window, forests))
+    other = random_window(random)
+    results = Predictor((other, [random_forest(random, other, 3)]), (window, forests))(
+        octaves, poses, stage=1
+    )
     np.testing.assert_allclose(results, expected, atol=1e-6)
 
 
@@ -92,10 +96,11 @@ def test_more_rectangles_than_a_short_node_can_number():
     window = Window(64, 64, 90, 20, 20, 64, 32)
     forests = [random_forest(random, window, 5000) for _ in range(5)]
     octaves, poses = build_octaves([colourful(random, 90, 90)]), random_poses(random, 3, window)
-    together, *apart = (lay_out_forests(window, each) for each in [forests, *zip(forests)])
-    assert len(together.rectangles) > 2**16 > len(apart[0].rectangles)
-    expected = np.hstack([predict(octaves, poses, each) for each in apart])
-    np.testing.assert_array_equal(predict(octaves, poses, together), expected)
+    apart = [Predictor((window, [forest])) for forest in forests]
+    together = Predictor((window, forests[:1]), (window, forests))
+    assert np.diff(together.series.starts[1:, 1]) > 2**16 > len(apart[0].series.rectangles)
+    expected = np.hstack([each(octaves, poses) for each in apart])
+    np.testing.assert_array_equal(together(octaves, poses, stage=1), expected)
 
 
 @pytest.mark.parametrize("shape", [(9, 9), (9, 9, 3), (1, 40, 3)])
@@ -121,9 +126,9 @@ def test_a_gate_takes_the_best_view_and_the_threshold_of_the_band():
     candidates[:, 3], candidates[:, 5], candidates[:, SCORE] = (20, 20, 60), 1, 2
     results = np.zeros((3, 8), np.float32)
     results[:, :2], results[:, 6:] = [(0, 3), (1, 0), (1, 0)], [(0.05, 1), (0, 1), (0.3, -1)]
-    bands, thresholds = np.array([48.0]), np.float32([3, 1])
-    gate = Gate(2, STAGE_SCORES + 1, np.float32(0.5), bands, thresholds, 0.1, False)
-    passed = pass_gate(candidates, results, gate)
+    stages = np.array([(2, STAGE_SCORES + 1, False, 0)], GATE)
+    gates = Gates(stages, np.float32([[3, 1]]), np.array([48.0]), np.float32(0.5), 0.1)
+    passed = pass_gate(candidates, results, gates, 0)
     expected = [(20, 0, 1, 4, 0, 3), (60, 0.3, -1, 2, 1, 0)]
     np.testing.assert_allclose(passed[:, [3, 4, 5, SCORE, -2, -1]], expected)
 
@@ -132,8 +137,9 @@ def test_a_stretched_stage_moves_in_shares_of_the_box():
     candidate = np.zeros((1, STAGE_SCORES + 2), np.float32)
     candidate[0, :6] = 100, 100, 20, 60, 0, 1
     results = np.float32([[0, 0.5, 0.5, np.log(2), 0, 0, 1]])
-    gate = Gate(1, STAGE_SCORES + 1, np.float32(0), np.zeros(0), np.float32([-1]), 0.1, True)
-    assert pass_gate(candidate, results, gate)[0, :4] == pytest.approx([110, 130, 40, 60])
+    stages = np.array([(1, STAGE_SCORES + 1, True, 0)], GATE)
+    gates = Gates(stages, np.float32([[-1]]), np.zeros(0), np.float32(0), 0.1)
+    assert pass_gate(candidate, results, gates, 0)[0, :4] == pytest.approx([110, 130, 40, 60])
 
 
 @pytest.mark.parametrize(

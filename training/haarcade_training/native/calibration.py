@@ -126,7 +126,7 @@ class Calibrator:
         checks, bands = len(forest.features) // TREES_A_CHECK, len(cascade.band_heights) + 1
         one, zero = np.ones(1, np.float32), np.zeros(1, np.float32)
         parts = zip(np.split(forest.features, checks), np.split(forest.leaves, checks), strict=True)
-        each_check = Predictor(window, [Forest(*part, one, zero) for part in parts])
+        each_check = Predictor((window, [Forest(*part, one, zero) for part in parts]))
         opened = open_presets(cascade.front, cascade.stages, self.recipe, bands)
         engine = NativeEngine(
             in_one_band(replace(cascade, presets=opened), self.recipe.learned_band)

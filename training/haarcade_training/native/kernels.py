@@ -4,7 +4,7 @@ import numpy as np
 
 from haarcade.arrays import Array
 from haarcade.native.kernels.block import Block, fill_block, make_block
-from haarcade.native.kernels.stage import Forests, run_forests
+from haarcade.native.kernels.forests import Forests, run_forests
 from haarcade.native.kernels.trees import DEPTH, feature_value, find_leaves
 from haarcade.native.kernels.window import LANES, Window
 from haarcade.simd.compiler import kernel

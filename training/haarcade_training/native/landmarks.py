@@ -3,7 +3,7 @@
 import numpy as np
 
 from haarcade.arrays import Array
-from haarcade.native.kernels.stage import settle
+from haarcade.native.kernels.points import settle
 from haarcade.native.kernels.window import HEIGHT, X, Y
 from haarcade.native.model import Cascade, Landmarker, Stage
 from haarcade.native.predictor import Predictor
@@ -30,7 +30,7 @@ def build_landmarker(
 
     poses = builder.positives(cascade, close.recipe.positives, marked * weights)
     places = settle(
-        poses, Predictor(whole.window, outline.forests)(objects.octaves, poses, threads)
+        poses, Predictor((whole.window, outline.forests))(objects.octaves, poses, threads)
     )
     jitter = builder.random.normal(0, builder.recipe.close_up_jitter, places.shape)
     places += jitter * poses[:, None, [HEIGHT]]
