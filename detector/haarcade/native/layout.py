@@ -1,6 +1,6 @@
 """Turning a model into the flat arrays that kernels read, and its rectangles into offsets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import starmap
 
 import numpy as np
@@ -12,7 +12,7 @@ from haarcade.native.kernels.forests import EXTENT, Forests, Series
 from haarcade.native.kernels.patches import make_grid
 from haarcade.native.kernels.scan import Front
 from haarcade.native.kernels.stage import GATE, Gates
-from haarcade.native.kernels.tile import FIXED_PLANES, PLANE_STRIDE, SHAPE, ZERO_PLANE
+from haarcade.native.kernels.tile import ADDITION, FIXED_PLANES, PLANE_STRIDE, ZERO_PLANE
 from haarcade.native.kernels.trees import LONG_NODE, SHORT_NODE
 from haarcade.native.kernels.window import Window
 from haarcade.native.model import NOTHING, Cascade, Forest, first_score_column
@@ -52,13 +52,18 @@ def lay_out_features(features: Array, window: Window) -> tuple[Array, Array]:
     )
 
 
+def _extent(forest: Forest) -> tuple[int, int, int]:
+    largest = max(int(forest.leaves.max()), -int(forest.leaves.min()), 1)
+    return len(forest.features), forest.outputs, max(32767 // largest, 1)
+
+
 def lay_out_forests(window: Window, forests: Sequence[Forest]) -> Forests:
     return Forests(
         window,
         make_grid(window),
         *lay_out_features(np.concatenate([each.features.ravel() for each in forests]), window),
         np.concatenate([forest.leaves.ravel() for forest in forests]),
-        np.array([(len(forest.features), forest.outputs) for forest in forests], EXTENT),
+        np.array([_extent(forest) for forest in forests], EXTENT),
         np.concatenate([forest.scale for forest in forests]),
         np.concatenate([forest.base for forest in forests]),
     )
@@ -80,6 +85,18 @@ def lay_out_gates(cascade: Cascade, thresholds: Array) -> Gates:
     return Gates(gates, thresholds.copy(), bands, carry, cascade.least_turn)
 
 
+def _additions(shapes: list[int], planes: int) -> Iterator[tuple[int, ...]]:
+    for plane, shape in enumerate(shapes, FIXED_PLANES):
+        channel, columns, rows = shape.to_bytes(3)
+        target, zeros = plane * PLANE_STRIDE, [ZERO_PLANE * PLANE_STRIDE] * 2
+        total, *cells = (
+            (y * planes + channel) * PLANE_STRIDE + x for y in range(rows) for x in range(columns)
+        )
+        for first in range(0, len(cells), 3):
+            yield columns, rows, target, total, *[*cells[first : first + 3], *zeros][:3]
+            total = target
+
+
 def lay_out_front(cascade: Cascade, rejection: Array) -> Front:
     forest = cascade.front.views[0]
     features = forest.features.ravel()
@@ -87,10 +104,12 @@ def lay_out_front(cascade: Cascade, rejection: Array) -> Front:
     keys, summed = channel << 16 | columns << 8 | rows, (channel != NOTHING) & (columns * rows > 1)
     (distinct, numbers), planes = np.unique(keys[summed], return_inverse=True), channel.copy()
     planes[summed] = FIXED_PLANES + numbers
-    offsets = (y * (FIXED_PLANES + len(distinct)) + planes) * PLANE_STRIDE + x
+    count = FIXED_PLANES + len(distinct)
+    offsets = (y * count + planes) * PLANE_STRIDE + x
     return Front(
         cascade.front.window,
-        _records(SHAPE, distinct >> 16, distinct >> 8 & 255, distinct & 255),
+        count,
+        np.array(list(_additions(distinct.tolist(), count)), ADDITION),
         _nodes(
             LONG_NODE, features, np.where(channel == NOTHING, ZERO_PLANE * PLANE_STRIDE, offsets)
         ),

@@ -107,4 +107,16 @@ def _lookup(typing_context: Any, table: Any, indices: Any) -> Any:
     return result(table, indices), lambda _, builder, __, values: emit(builder, *values)
 
 
-lookup = intrinsic(_lookup)
+def _lookup_pairs(typing_context: Any, low: Any, high: Any, places: Any) -> Any:
+    """AVX2 alone. Each of 16 lanes gets two neighbouring bytes: eight from each table of 16."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        tables = _pick(builder, values[0], values[1], list(range(32)))
+        both = builder.add(builder.mul(values[2], _WORDS([0x0101] * 16)), _WORDS([0x0100] * 16))
+        found = _call(builder, "llvm.x86.avx2.pshuf.b", tables, builder.bitcast(both, _BYTES))
+        return builder.bitcast(found, _WORDS)
+
+    return places(low, high, places), emit
+
+
+lookup, lookup_pairs = intrinsic(_lookup), intrinsic(_lookup_pairs)

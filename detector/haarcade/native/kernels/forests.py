@@ -14,7 +14,8 @@ from haarcade.simd.compiler import inlined, kernel
 from haarcade.simd.lanes import Vector, convert, load, prefetch, splat, store
 from haarcade.simd.storage import aligned_empty, aligned_zeros
 
-EXTENT = np.dtype([("trees", "i4"), ("outputs", "i4")])
+EXTENT = np.dtype([("trees", "i4"), ("outputs", "i4"), ("run", "i4")])
+"""Of a forest. The leaves of `run` trees are sure to add up within 16 bits."""
 _AHEAD = 48
 """Trees and tables that are asked for early. A model seldom stays in the cache between images."""
 
@@ -58,31 +59,50 @@ def _leaves(forests: Forests, tree: int, block: Block, lanes: int) -> Vector:
 @inlined
 def _values(forests: Forests, table: int, leaves: Vector) -> Vector:
     prefetch(forests.leaves, (table + _AHEAD) * LEAVES)
-    return convert(leaf_values(forests.leaves, table, leaves), np.int32)
+    return leaf_values(forests.leaves, table, leaves)
+
+
+@inlined
+def _add(sums: Array, row: int, values: Vector, lanes: int) -> None:
+    store(sums, row * lanes, load(sums, row * lanes, lanes) + values)
+
+
+@inlined
+def _sum_run(
+    forests: Forests, trees: range, table: int, outputs: int, block: Block, sums: Array, lanes: int
+) -> None:
+    """Fill `sums`, which is int16 [output, lane]."""
+    total = splat(np.int16(0), lanes)
+    if outputs == 1:  # The total can stay in a register.
+        for tree in trees:
+            total += _values(forests, table, _leaves(forests, tree, block, lanes))
+            table += 1
+    for output in range(outputs):
+        store(sums, output * lanes, total)
+    if outputs > 1:
+        for tree in trees:
+            leaves = _leaves(forests, tree, block, lanes)
+            for output in range(outputs):
+                _add(sums, output, _values(forests, table + output, leaves), lanes)
+            table += outputs
 
 
 @kernel
 def run_forests(forests: Forests, block: Block, results: Array, lanes: int) -> None:
     """Fill a row of `results` for each lane in use."""
     totals = aligned_zeros(len(forests.base) * lanes, np.int32)
+    sums = aligned_empty(len(forests.base) * lanes, np.int16)
     first_tree = first_output = table = 0
     for extent in forests.extents:
-        trees, outputs = extent["trees"], extent["outputs"]
-        if outputs == 1:  # The total can stay in registers.
-            total = splat(np.int32(0), lanes)
-            for tree in range(trees):
-                leaves = _leaves(forests, first_tree + tree, block, lanes)
-                total += _values(forests, table + tree, leaves)
-            store(totals, first_output * lanes, total)
-        else:
-            for tree in range(trees):
-                leaves = _leaves(forests, first_tree + tree, block, lanes)
-                for output in range(outputs):
-                    value = _values(forests, table + tree * outputs + output, leaves)
-                    at = (first_output + output) * lanes
-                    store(totals, at, load(totals, at, lanes) + value)
-        first_tree, first_output = first_tree + trees, first_output + outputs
-        table += trees * outputs
+        end, outputs = first_tree + extent["trees"], extent["outputs"]
+        for first in range(first_tree, end, extent["run"]):
+            last = min(first + extent["run"], end)
+            _sum_run(forests, range(first, last), table, outputs, block, sums, lanes)
+            for output in range(outputs):
+                wide = convert(load(sums, output * lanes, lanes), np.int32)
+                _add(totals, first_output + output, wide, lanes)
+            table += (last - first) * outputs
+        first_tree, first_output = end, first_output + outputs
     for lane in range(len(results)):
         for output in range(first_output):
             value = np.float32(totals[output * lanes + lane]) * forests.scale[output]

@@ -18,6 +18,7 @@ from haarcade.simd.lanes import (
     every_other,
     every_third,
     gather,
+    lane_numbers,
     lane_value,
     load,
     maximum,
@@ -26,8 +27,9 @@ from haarcade.simd.lanes import (
     select,
     splat,
     store,
+    vector_bits,
 )
-from haarcade.simd.lookup import lookup
+from haarcade.simd.lookup import lookup, lookup_pairs
 
 OCTAVE = np.dtype([("grey", "i4"), ("colour", "i4"), ("width", "i4"), ("height", "i4")])
 """Where its two parts start. `colour` is 0 if it has none, and `width` is 0 past the last."""
@@ -181,12 +183,32 @@ def _span(columns: Vector) -> tuple[int, bool, Vector]:
 
 
 @inlined
-def fetch_grey(pixels: Array, row: int, columns: Vector) -> tuple[Vector, Vector]:
-    """The pixels at these rising or falling columns of a row, and those to their right."""
+def _pairs_from_words(pixels: Array, row: int, columns: Vector) -> Vector:
     least, close, places = _span(columns)
     if close:
-        return split_bytes(_two_tables(pixels, row + least, 1, (places & 1) != 0, places >> 1))
-    return split_bytes(gather(pixels, columns + row, np.int16))
+        return _two_tables(pixels, row + least, 1, (places & 1) != 0, places >> 1)
+    return gather(pixels, columns + row, np.int16)
+
+
+@inlined
+def _pairs_from_bytes(pixels: Array, row: int, columns: Vector) -> Vector:
+    """AVX2 shuffles only within each half of a register, so each half gets a load of its own."""
+    low = min(lane_value(columns, 0), lane_value(columns, 7))
+    high = min(lane_value(columns, 8), lane_value(columns, 15))
+    places = select(lane_numbers(np.int32, 16) < 8, columns - low, columns - high)
+    if not bits(places > 14):
+        tables = load(pixels, row + low, 16), load(pixels, row + high, 16)
+        return lookup_pairs(tables[0], tables[1], convert(places, np.int16))
+    return gather(pixels, columns + row, np.int16)
+
+
+_fetch_pairs = _pairs_from_bytes if vector_bits() == 256 else _pairs_from_words
+
+
+@inlined
+def fetch_grey(pixels: Array, row: int, columns: Vector) -> tuple[Vector, Vector]:
+    """The pixels at these rising or falling columns of a row, and those to their right."""
+    return split_bytes(_fetch_pairs(pixels, row, columns))
 
 
 @inlined

@@ -8,7 +8,6 @@ from haarcade.arrays import Array, Record
 from haarcade.native.kernels.channels import GREY, NORMALISER_NAMES, store_normalisers
 from haarcade.native.kernels.octaves import Octaves
 from haarcade.native.kernels.tile import (
-    FIXED_PLANES,
     PLANE_STRIDE,
     STRIDE,
     fill_channels,
@@ -55,7 +54,8 @@ _NORMALISERS = len(NORMALISER_NAMES)
 
 class Front(NamedTuple):
     window: Window
-    shapes: Array
+    planes: int
+    additions: Array
     nodes: Array
     leaves: Array
     rejection: Array
@@ -100,7 +100,7 @@ def _score_tile(
 ) -> None:
     """Fill `scores`, inside a border of one. `planes` is flat."""
     window, columns, rows = front.window, tile["columns"], tile["rows"]
-    row_step = (FIXED_PLANES + len(front.shapes)) * PLANE_STRIDE
+    row_step = front.planes * PLANE_STRIDE
     inner_rows = window.rows - 2 * window.margin_y
     # Downwards first: the next block then needs only one new row in the first-level cache.
     for x in range(0, columns, LANES):
@@ -174,7 +174,7 @@ def scan_tiles(octaves: Octaves, tiles: Array, front: Front, wanted: int) -> Arr
     for tile in tiles:
         most_rows = max(most_rows, tile["rows"])
         most_windows = max(most_windows, tile["rows"] * tile["columns"])
-    cell_rows, plane_count = most_rows + window.rows, FIXED_PLANES + len(front.shapes)
+    cell_rows, plane_count = most_rows + window.rows, front.planes
     pairs = aligned_empty((2 * cell_rows + 1) * STRIDE, np.uint16)
     resized = pairs.view(np.uint8)
     flat_planes = aligned_empty(cell_rows * plane_count * PLANE_STRIDE, np.int16)
@@ -189,7 +189,7 @@ def scan_tiles(octaves: Octaves, tiles: Array, front: Front, wanted: int) -> Arr
         across, down = tile["columns"] + window.columns - 1, tile["rows"] + window.rows - 1
         resize_tile(octaves.pixels, octave, tile, across, down, taps, resized)
         fill_channels(octaves.pixels, octave, tile, across, down, pairs, planes)
-        fill_planes(front.shapes, across, down, planes)
+        fill_planes(front.additions, across, down, planes)
         _score_tile(front, tile, flat_planes, moments, normalisers, scores)
         if count + most_windows > len(found):
             found = np.concatenate((found, found))

@@ -24,7 +24,10 @@ TILE = np.dtype(
     align=True,
 )
 """`left` and `top` are the level's pixel at its first cell; `columns` and `rows` count windows."""
-SHAPE = np.dtype([("channel", "i4"), ("columns", "i4"), ("rows", "i4")])
+ADDITION = np.dtype(
+    [(name, "i4") for name in ("columns", "rows", "target", "one", "two", "three", "four")]
+)
+"""A rectangle's size, and offsets: its plane gets the sum of four others, which may include it."""
 TILE_COLUMNS, TILE_ROWS = 128, 96
 """Windows in a tile, whose planes then stay in the second-level cache."""
 MAX_FRONT_CELLS = 32
@@ -104,16 +107,16 @@ def fill_channels(
 
 
 @inlined
-def fill_planes(shapes: Array, across: int, down: int, planes: Array) -> None:
-    """Add a plane for each SHAPE."""
+def fill_planes(additions: Array, across: int, down: int, planes: Array) -> None:
+    """Make the planes of the rectangles that are larger than a cell."""
     row_step = planes.shape[1] * PLANE_STRIDE
-    for number in range(len(shapes)):
-        shape = shapes[number]
-        source, target = shape["channel"] * PLANE_STRIDE, (FIXED_PLANES + number) * PLANE_STRIDE
-        for y in range(down - shape["rows"] + 1):
-            for x in range(y * row_step, y * row_step + across - shape["columns"] + 1, LANES):
-                total = splat(np.int16(0), LANES)
-                for row in range(shape["rows"]):
-                    for column in range(shape["columns"]):
-                        total += load(planes, source + x + row * row_step + column, LANES)
-                store(planes, target + x, total)
+    for y in range(down):
+        for number in range(len(additions)):
+            each = additions[number]
+            if y + each["rows"] <= down:
+                target, one, two = each["target"], each["one"], each["two"]
+                three, four = each["three"], each["four"]
+                for x in range(y * row_step, y * row_step + across - each["columns"] + 1, LANES):
+                    total = load(planes, x + one, LANES) + load(planes, x + two, LANES)
+                    total += load(planes, x + three, LANES) + load(planes, x + four, LANES)
+                    store(planes, x + target, total)
