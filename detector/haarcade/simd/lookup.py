@@ -35,19 +35,24 @@ def _with_avx512(builder: Any, table: Any, indices: Any) -> Any:
 
 
 def _with_avx2(builder: Any, table: Any, indices: Any) -> Any:
+    starts = range(0, table.type.count, 8)
+    eights = [_pick(builder, table, table, list(range(at, at + 8))) for at in starts]
+    return _among_eights(builder, eights, indices)
+
+
+def _among_eights(builder: Any, eights: list[Any], indices: Any) -> Any:
     """A byte shuffle reaches eight entries, so several are made and one is chosen."""
     if indices.type.count == 32:
         halves = (_pick(builder, indices, indices, list(range(at, at + 16))) for at in (0, 16))
-        one, two = (_with_avx2(builder, table, half) for half in halves)
+        one, two = (_among_eights(builder, eights, half) for half in halves)
         return _pick(builder, one, two, list(range(32)))
     low = builder.mul(builder.and_(indices, _WORDS([7] * 16)), _WORDS([0x0202] * 16))
     places = builder.bitcast(builder.add(low, _WORDS([0x0100] * 16)), _BYTES)
     result = None
-    for first in range(0, table.type.count, 8):
-        eight = _pick(builder, table, table, list(range(first, first + 8)) * 2)
-        found = _call(builder, "llvm.x86.avx2.pshuf.b", builder.bitcast(eight, _BYTES), places)
-        found = builder.bitcast(found, _WORDS)
-        reached = builder.icmp_signed(">=", indices, _WORDS([first] * 16))
+    for number, eight in enumerate(eights):
+        twice = builder.bitcast(_pick(builder, eight, eight, list(range(8)) * 2), _BYTES)
+        found = builder.bitcast(_call(builder, "llvm.x86.avx2.pshuf.b", twice, places), _WORDS)
+        reached = builder.icmp_signed(">=", indices, _WORDS([8 * number] * 16))
         result = found if result is None else builder.select(reached, found, result)
     return result
 
@@ -97,14 +102,37 @@ _ON_X86 = dict.fromkeys([(512, 32, 32), (512, 32, 16)], _with_avx512) | dict.fro
 """By the registers' bits, and the counts of int16 entries and indices."""
 
 
-def _lookup(typing_context: Any, table: Any, indices: Any) -> Any:
-    emit = _plainly
+def _emitter(table: Any, indices: Any) -> Any:
     if _suits_neon(table, indices):
-        emit = _with_neon
-    elif table.dtype == indices.dtype == types.int16:
-        emit = _ON_X86.get((vector_bits(), table.count, indices.count), _plainly)
-    result = type(table)(table.dtype, indices.count)
+        return _with_neon
+    if table.dtype == indices.dtype == types.int16:
+        return _ON_X86.get((vector_bits(), table.count, indices.count), _plainly)
+    return _plainly
+
+
+def _lookup(typing_context: Any, table: Any, indices: Any) -> Any:
+    emit, result = _emitter(table, indices), type(table)(table.dtype, indices.count)
     return result(table, indices), lambda _, builder, __, values: emit(builder, *values)
+
+
+def _lookup_at(typing_context: Any, array: Any, start: Any, entries: Any, indices: Any) -> Any:
+    """The table is so many int16 in an array of any type. AVX2 then loads each part in place."""
+    count = entries.literal_value
+    emit = _emitter(type(indices)(types.int16, count), indices)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        first = builder.gep(data, [context.cast(builder, values[1], start, types.intp)])
+        length = 8 if emit is _with_avx2 else count
+        first = builder.bitcast(first, ir.VectorType(_WORDS.element, length).as_pointer())
+        parts = [
+            builder.load(builder.gep(first, [_I32(n)]), align=1) for n in range(count // length)
+        ]
+        if emit is _with_avx2:
+            return _among_eights(builder, parts, values[3])
+        return emit(builder, parts[0], values[3])
+
+    return indices(array, start, entries, indices), generate
 
 
 def _lookup_pairs(typing_context: Any, low: Any, high: Any, places: Any) -> Any:
@@ -120,3 +148,4 @@ def _lookup_pairs(typing_context: Any, low: Any, high: Any, places: Any) -> Any:
 
 
 lookup, lookup_pairs = intrinsic(_lookup), intrinsic(_lookup_pairs)
+lookup_at = intrinsic(prefer_literal=True)(_lookup_at)

@@ -5,7 +5,7 @@ import pytest
 
 from haarcade.simd.compiler import kernel
 from haarcade.simd.lanes import load, store
-from haarcade.simd.lookup import lookup
+from haarcade.simd.lookup import lookup, lookup_at
 
 pytestmark = pytest.mark.slow
 
@@ -15,7 +15,7 @@ def look_up_leaves(table, indices, out):
 
 
 def look_up_few_leaves(table, indices, out):
-    store(out, 0, lookup(load(table, 0, 32), load(indices, 0, 16)))
+    store(out, 0, lookup_at(table, 0, 32, load(indices, 0, 16)))
 
 
 def look_up_codes(table, indices, out):

@@ -29,7 +29,7 @@ from haarcade.simd.lanes import (
     store,
     vector_bits,
 )
-from haarcade.simd.lookup import lookup, lookup_pairs
+from haarcade.simd.lookup import lookup_at, lookup_pairs
 
 OCTAVE = np.dtype([("grey", "i4"), ("colour", "i4"), ("width", "i4"), ("height", "i4")])
 """Where its two parts start. `colour` is 0 if it has none, and `width` is 0 past the last."""
@@ -169,9 +169,8 @@ def choose_octave(octaves: Array, step: float) -> tuple[int, float]:
 
 @inlined
 def _two_tables(pixels: Array, at: int, apart: int, second: Vector, places: Vector) -> Vector:
-    first_table = reinterpret(load(pixels, at, _RUN), np.int16)
-    second_table = reinterpret(load(pixels, at + apart, _RUN), np.int16)
-    return select(second, lookup(second_table, places), lookup(first_table, places))
+    from_first = lookup_at(pixels, at, LANES, places)
+    return select(second, lookup_at(pixels, at + apart, LANES, places), from_first)
 
 
 @inlined

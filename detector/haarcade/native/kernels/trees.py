@@ -9,7 +9,7 @@ import numpy as np
 from haarcade.arrays import Array, Record
 from haarcade.simd.compiler import inlined
 from haarcade.simd.lanes import Vector, convert, load, select, splat
-from haarcade.simd.lookup import lookup
+from haarcade.simd.lookup import lookup_at
 
 DEPTH = 5
 LEAVES = 2**DEPTH
@@ -50,4 +50,4 @@ def find_leaves(
 
 @inlined
 def leaf_values(tables: Array, table: int, leaves: Vector) -> Vector:
-    return lookup(load(tables, table * LEAVES, LEAVES), leaves)
+    return lookup_at(tables, table * LEAVES, LEAVES, leaves)
