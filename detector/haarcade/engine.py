@@ -28,6 +28,8 @@ class Query(NamedTuple):
     area: float | None = None
     """Where the image is a part of a picture: the whole one's area, at the same scale."""
     is_rgb: bool = False
+    wants_points: bool = True
+    """Without them, boxes are a little rougher too."""
 
 
 class Description(NamedTuple):
@@ -51,7 +53,10 @@ class Engine(Protocol):
     def default_threshold(self, preset: PresetName) -> float: ...
 
     def find(self, searches: Sequence[tuple[Pixels, Query]]) -> list[Detections]:
-        """Each result is what that search gives alone. The first sets the preset and threads."""
+        """Each result is what that search gives alone.
+
+        The first sets the preset, the threads and whether points are wanted.
+        """
 
     def attention(self, image: Pixels, query: Query) -> Floats:
         """A map the size of the image: how deep the windows centred there got, from 0 to 1."""

@@ -15,7 +15,7 @@ from PIL import Image
 import haarcade
 from haarcade import Detections, Detector
 from haarcade.boxes import iou
-from haarcade.engine import Description
+from haarcade.engine import Description, Query
 from haarcade.errors import ImageError, UsageError
 from haarcade_training.datasets import read_set
 from haarcade_training.evaluation.scoring import score
@@ -40,6 +40,13 @@ def finds(found, box):
 
 def everything(found):
     return np.c_[found.boxes, found.scores, found.landmarks.reshape(len(found), 10)].tolist()
+
+
+def test_a_search_may_do_without_points(detector, photo):
+    query = Query("default", 24, None, detector.threshold, 1, wants_points=False)
+    (rough,), whole = detector.engine.find([(photo, query)]), detector.detect(photo)
+    assert rough.landmarks is None and rough.scores.tolist() == whole.scores.tolist()
+    assert finds(rough[0], FACE)
 
 
 @pytest.mark.parametrize("preset", ["fast", "default", "thorough"])

@@ -68,7 +68,8 @@ class NativeEngine:
             scores[rows] *= chances
             rows, ends = rank_candidates(found, scores, limits)
         found, scores = found.take(rows, axis=0), scores.take(rows)
-        points = self._find_points(octaves, found, threads) if self._find_points else None
+        find_points = self._find_points if queries[0].wants_points else None
+        points = find_points(octaves, found, threads) if find_points else None
         boxes, labels = boxes_of(found), self._class_names.take(classes.take(rows))
         return [
             Detections(

@@ -13,7 +13,7 @@ import numpy as np
 
 from haarcade.arrays import Floats, Pixels
 from haarcade.detector import Detector
-from haarcade.engine import PresetName
+from haarcade.engine import PresetName, Query
 
 STRIPS = 3
 PERIOD = STRIPS + 1
@@ -71,13 +71,13 @@ class Sweep:
         if region is None:
             return _NO_BOXES
         left, top, right, bottom, min_size, max_size = region
-        preset = QUICKER[self._detector.preset] if self._turn % REFRESH else None
+        detector = self._detector
+        preset = QUICKER[detector.preset] if self._turn % REFRESH else detector.preset
         crop = pixels[top:bottom, left:right].copy()
         # An object goes through every stage, so finding a known one again is the dearest part.
         _fill(crop, known, INSIDE, (left, top), (1, 1), 128)
-        found = self._detector.detect(
-            crop, preset=preset, min_size=min_size, max_size=max_size, threshold=threshold
-        )
+        query = Query(preset, min_size, max_size, threshold, detector.threads, wants_points=False)
+        (found,) = detector.engine.find([(crop, query)])
         return found.boxes + np.array([left, top, 0, 0], np.float32) if found else _NO_BOXES
 
     def next_region(self, grey: Pixels, known: Sequence[Floats] = ()) -> Region | None:

@@ -90,6 +90,18 @@ def test_forests_match_the_reference(seed, count):
     np.testing.assert_allclose(results, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("leaf", [-32768, -8192, 0, 8191, 8192, 32767])
+def test_leaves_add_up_past_sixteen_bits(leaf):
+    random = np.random.default_rng(0)
+    window, octaves = random_window(random), build_octaves([colourful(random, 70, 90)])
+    forests = [random_forest(random, window, 11, outputs) for outputs in (1, 3)]
+    for forest in forests:
+        forest.leaves[:], forest.scale[:], forest.base[:] = leaf, 1, 0
+    assert (
+        Predictor((window, forests))(octaves, random_poses(random, 3, window)) == 11 * leaf
+    ).all()
+
+
 @pytest.mark.slow
 def test_more_rectangles_than_a_short_node_can_number():
     random = np.random.default_rng(0)
