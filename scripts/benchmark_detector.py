@@ -110,6 +110,7 @@ def show(results, heading):
 
 def plot(results, path):
     import matplotlib.pyplot as plt
+    from matplotlib.ticker import LogLocator
 
     figure, axes = plt.subplots(figsize=(7.5, 4.6), layout="constrained")
     for name in dict.fromkeys(name for name, _ in results if not name.startswith("OpenCV")):
@@ -121,10 +122,10 @@ def plot(results, path):
             axes.annotate(text, place, (4, -9), textcoords="offset points", fontsize=7)
     axes.set(xscale="log", xlabel="milliseconds a photo, one thread")
     axes.set(ylabel="recall at 144 false positives", title="FDDB, folds 1 to 5")
-    axes.set_xticks([0.3, 0.5, 1, 2, 3, 5], minor=False)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
-    axes.legend(loc="lower right")
+    axes.legend(loc="upper left")
     axes.grid(alpha=0.3)
     figure.savefig(path, dpi=110)
 
