@@ -73,7 +73,7 @@ def lay_out_series(*stages: tuple[Window, Sequence[Forest]]) -> Series:
     windows, *arrays = zip(*starmap(lay_out_forests, stages), strict=True)
     starts = np.cumsum([[0, *(part.size for part in parts)] for parts in arrays], axis=1)
     joined = (np.concatenate(parts, axis=None) for parts in arrays)
-    return Series(np.array(windows), starts.T.copy(), *joined)
+    return Series(np.array(windows), starts.T.copy(), Forests(windows[0], *joined))
 
 
 def lay_out_gates(cascade: Cascade, thresholds: Array) -> Gates:

@@ -110,7 +110,7 @@ def test_more_rectangles_than_a_short_node_can_number():
     octaves, poses = build_octaves([colourful(random, 90, 90)]), random_poses(random, 3, window)
     apart = [Predictor((window, [forest])) for forest in forests]
     together = Predictor((window, forests[:1]), (window, forests))
-    assert np.diff(together.series.starts[1:, 1]) > 2**16 > len(apart[0].series.rectangles)
+    assert np.diff(together.series.starts[1:, 1]) > 2**16 > len(apart[0].series.joined.rectangles)
     expected = np.hstack([each(octaves, poses) for each in apart])
     np.testing.assert_array_equal(together(octaves, poses, stage=1), expected)
 

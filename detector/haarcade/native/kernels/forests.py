@@ -40,14 +40,9 @@ class Series(NamedTuple):
     windows: Array
     """[stage, field]"""
     starts: Array
-    """[stage, array]: where it begins in each of the following. The last row has their ends."""
-    grid: Array
-    rectangles: Array
-    nodes: Array
-    leaves: Array
-    extents: Array
-    scale: Array
-    base: Array
+    """[stage, array]: where it begins in each array of `joined`. The last row has their ends."""
+    joined: Forests
+    """Its arrays are flat, and its window is the first stage's."""
 
 
 @inlined
@@ -72,14 +67,15 @@ def _sum_run(
     forests: Forests, trees: range, table: int, outputs: int, block: Block, sums: Array, lanes: int
 ) -> None:
     """Fill `sums`, which is int16 [output, lane]."""
-    total = splat(np.int16(0), lanes)
     if outputs == 1:  # The total can stay in a register.
+        total = splat(np.int16(0), lanes)
         for tree in trees:
             total += _values(forests, table, _leaves(forests, tree, block, lanes))
             table += 1
-    for output in range(outputs):
-        store(sums, output * lanes, total)
-    if outputs > 1:
+        store(sums, 0, total)
+    else:
+        for output in range(outputs):
+            store(sums, output * lanes, splat(np.int16(0), lanes))
         for tree in trees:
             leaves = _leaves(forests, tree, block, lanes)
             for output in range(outputs):
@@ -126,15 +122,16 @@ def _predict_in(
 @kernel
 def _stage_of(series: Series, number: int) -> Forests:
     shape, start, end = series.windows[number], series.starts[number], series.starts[number + 1]
+    joined = series.joined
     return Forests(
         Window(shape[0], shape[1], shape[2], shape[3], shape[4], shape[5], shape[6], shape[7]),
-        series.grid[start[0] : end[0]].reshape(2, -1),
-        series.rectangles[start[1] : end[1]],
-        series.nodes[start[2] : end[2]],
-        series.leaves[start[3] : end[3]],
-        series.extents[start[4] : end[4]],
-        series.scale[start[5] : end[5]],
-        series.base[start[6] : end[6]],
+        joined.grid[start[0] : end[0]].reshape(2, -1),
+        joined.rectangles[start[1] : end[1]],
+        joined.nodes[start[2] : end[2]],
+        joined.leaves[start[3] : end[3]],
+        joined.extents[start[4] : end[4]],
+        joined.scale[start[5] : end[5]],
+        joined.base[start[6] : end[6]],
     )
 
 
