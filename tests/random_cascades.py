@@ -16,6 +16,13 @@ def random_image(rng, width, height):
     return image
 
 
+def halved(whole, tilted):
+    """Whole weights that cancel, as the stock models have."""
+    x, y, w, h, _ = whole
+    half = Rectangle(x + w // 2, y + w // 2 * tilted, w // 2, h, 2)
+    return [Rectangle(x, y, w // 2 * 2, h, -1), half] if w > 1 else None
+
+
 def random_split(rng, kind, width, height):
     def up_to(most, least=0):
         return int(rng.integers(least, most + 1))
@@ -33,6 +40,8 @@ def random_split(rng, kind, width, height):
             w, h = up_to(width, 1), up_to(height, 1)
             x, y = up_to(width - w), up_to(height - h)
         rectangles.append(Rectangle(x, y, w, h, sign * 9 / (w * h * (1 + tilted))))
+    if rng.random() < 0.5:
+        rectangles = halved(rectangles[0], tilted) or rectangles
     bias = sum(r.weight * r.width * r.height * (1 + tilted) for r in rectangles)
     return HaarSplit(rectangles, 3 * bias / (width * height), tilted)
 

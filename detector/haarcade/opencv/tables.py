@@ -43,33 +43,61 @@ def build_tables(cascade: FlatCascade) -> tuple[NodeTables, Packing, PlaneLayout
     used[corners] = True
     in_copy = (used.cumsum(dtype=np.int32) - 1) * LANES
 
-    ways_in = np.full(len(cascade.children), ROOT)
-    (ways,) = (cascade.children.ravel() != LEAF).nonzero()
-    ways_in[cascade.children.ravel()[ways]] = ways
+    ways_in, ways_out = _ways(cascade.children)
     thresholds = (cascade.stage_thresholds.astype(np.float32) - _STAGE_SLACK).astype(np.float64)
     leaves = cascade.leaves.astype(np.float32).astype(np.float64)
     codes = cascade.tests if cascade.is_lbp else np.zeros((0, CODE_WORDS))
+    weights, is_small = cascade.features.weights, _fits_16_bits(cascade)
     nodes = NodeTables(
         cascade.is_lbp,
-        len(ways) > 0,
+        bool((ways_in != ROOT).any()),
         cascade.stage_starts,
         thresholds,
         np.vstack([distances, in_copy]).take(corners, 1).ravel(),
         shapes,
-        255 * _largest_areas(cascade) < 2**16,
-        np.hstack([cascade.features.weights, cascade.tests[:, :1]]).astype(np.float32),
+        is_small,
+        weights.astype(np.float32, order="C"),
+        np.where(is_small[:, None], weights, 0).astype(np.int16, order="C"),
+        (np.ones(len(weights)) if cascade.is_lbp else cascade.tests[:, 0]).astype(np.float32),
         codes.astype(np.int64).astype(np.uint32, order="C"),
         leaves,
         *_tallies(cascade, leaves, thresholds, ways_in == ROOT),
         ways_in,
+        ways_out,
+        int(ways_out.max()) + 2,
     )
     return nodes, _packing(nodes, distances[:, used]), layout
 
 
-def _largest_areas(cascade: FlatCascade) -> Array:
-    """In pixels, of each node's rectangles. A tilted one's sides are diagonals."""
-    rectangles, _, tilted = cascade.features
-    return np.asarray((rectangles[..., 2] * rectangles[..., 3]).max(axis=1) * (1 + tilted))
+def _ways(children: Array) -> tuple[Array, Array]:
+    """Each node's way in, and its first way out."""
+    parents, sides = (children != LEAF).nonzero()
+    inner, numbers = children[parents, sides], np.arange(len(children))
+    roots = numbers.copy()
+    roots[inner] = 0
+    ways_out = 2 * (numbers - np.maximum.accumulate(roots)) + ROOT + 1
+    ways_in = np.full(len(children), ROOT)
+    ways_in[inner] = ways_out[parents] + sides
+    return ways_in, ways_out
+
+
+def _fits_16_bits(cascade: FlatCascade) -> Array:
+    """LBP compares sums, so each must fit. Haar adds them up, so only the total must."""
+    rectangles, weights, tilted = cascade.features
+    (x, y, w, h), weights = rectangles.T, weights.T
+    if cascade.is_lbp:
+        return np.asarray(255 * w[0] * h[0] < 2**16)
+    # A tilted rectangle is an upright one along the diagonals, with two pixels to a step.
+    x, y, w, h = x + y * tilted, y - x * tilted, w << tilted, h << tilted
+    is_inside = (x[1] >= x[0]) & (x[1] + w[1] <= x[0] + w[0])
+    is_inside &= (y[1] >= y[0]) & (y[1] + h[1] <= y[0] + h[0])
+    most = 255 * (w * h >> tilted)
+    terms = weights * most
+    cancelled = is_inside * np.minimum(-weights[0], weights[1]).clip(0) * most[1]
+    reach = np.maximum(terms.clip(0).sum(axis=0), -terms.clip(max=0).sum(axis=0))
+    # Under 2²⁴, OpenCV's float32 rounds nothing.
+    is_whole = (weights == weights.clip(-256, 256).round()).all(axis=0) & (reach < 2**24)
+    return np.asarray(is_whole & (reach - cancelled < 2**15))
 
 
 def _corners(cascade: FlatCascade) -> tuple[Array, Array]:

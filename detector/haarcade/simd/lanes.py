@@ -8,6 +8,7 @@ indexed as if flat.
 
 import operator
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -45,6 +46,16 @@ def vector_bits() -> int:
     """The width of the vector registers that kernels are compiled for."""
     features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
     return 512 if "+avx512bw" in features else 256 if "+avx2" in features else 128
+
+
+def joined(builder: Any, parts: list[Any]) -> Any:
+    """Emit the vector that holds these 1, 2, 4 or more equal ones, end to end."""
+    while len(parts) > 1:
+        length = 2 * parts[0].type.count
+        both = ir.VectorType(_I32, length)(list(range(length)))
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [builder.shuffle_vector(first, second, both) for first, second in pairs]
+    return parts[0]
 
 
 def _native(definition: Callable[..., Any]) -> Any:
@@ -349,15 +360,6 @@ def lane_value(vector: Any, lane: Any) -> Any:
 
 
 @_native
-def mask_of(number: Any, count: Any) -> Any:
-    """The mask that `bits` would turn into this 64-bit integer."""
-    lanes = count.literal_value
-    return _Vector(types.boolean, lanes), lambda code, value, _: code.builder.bitcast(
-        code.builder.trunc(value, ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes)
-    )
-
-
-@_native
 def bit_count(number: Any) -> Any:
     """The number of set bits in a 64-bit integer."""
     return types.int64, lambda code, value: code.builder.ctpop(value)
@@ -366,26 +368,29 @@ def bit_count(number: Any) -> Any:
 @_native
 def copy_transposed(source: Any, starts: Any, target: Any, places: Any) -> Any:
     """Set `target[places[j] + i]` to `source[starts[i] + j]`, for all lanes i and j."""
-    count = starts.count
+    count, piece = starts.count, 128 // source.dtype.bitwidth
+    width = min(count, vector_bits() // source.dtype.bitwidth)
+    # Shuffles are cheap only within 128 bits, so the loads put each such piece in its place.
+    low = [lane - lane % piece + lane % piece // 2 + lane % 2 * width for lane in range(width)]
+    high = [pick + piece // 2 for pick in low]
 
     def emit(code: _Code, data: Any, froms: Any, out: Any, tos: Any) -> None:
-        builder = code.builder
-        kind = code.context.get_value_type(_Vector(source.dtype, count))
+        builder, element = code.builder, code.context.get_value_type(source.dtype)
 
-        def address(array: Any, value: Any, indices: Any, lane: int) -> Any:
+        def address(array: Any, value: Any, indices: Any, lane: int, part: int, length: int) -> Any:
             at = builder.extract_element(indices, _I32(lane))
-            return code.address(array, value, starts.dtype, at, kind)
+            first = code.address(array, value, starts.dtype, at, ir.VectorType(element, length))
+            return builder.gep(first, [_I32(part // length)])
 
-        rows = [builder.load(address(source, data, froms, i), align=1) for i in range(count)]
-        for bit in (1 << power for power in range(count.bit_length() - 1)):
-            # Each round swaps one bit of the row's number with that bit of the lane's.
-            low = [count + lane - bit if lane & bit else lane for lane in range(count)]
-            high = [pick + bit for pick in low]
-            rows = [
-                code.shuffle(rows[i & ~bit], rows[i | bit], high if i & bit else low)
-                for i in range(count)
-            ]
-        for lane, row in enumerate(rows):
-            builder.store(row, address(target, out, tos, lane), align=1)
+        for first, column in product(range(0, count, width), range(0, count, piece)):
+            lanes = range(first, first + width)
+            parts = [address(source, data, froms, lane, column, piece) for lane in lanes]
+            parts = [builder.load(part, align=1) for part in parts]
+            rows = [joined(builder, parts[row::piece]) for row in range(piece)]
+            for _ in range(piece.bit_length() - 1):
+                pairs = zip(rows, rows[piece // 2 :], strict=False)
+                rows = [code.shuffle(*pair, picks) for pair in pairs for picks in (low, high)]
+            for lane, row in enumerate(rows, column):
+                builder.store(row, address(target, out, tos, lane, first, width), align=1)
 
     return types.none, emit

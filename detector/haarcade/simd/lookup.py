@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from haarcade.simd.lanes import vector_bits
+from haarcade.simd.lanes import joined, vector_bits
 
 _I32 = ir.IntType(32)
 _BYTES = ir.VectorType(ir.IntType(8), 32)
@@ -44,8 +44,7 @@ def _among_eights(builder: Any, eights: list[Any], indices: Any) -> Any:
     """A byte shuffle reaches eight entries, so several are made and one is chosen."""
     if indices.type.count == 32:
         halves = (_pick(builder, indices, indices, list(range(at, at + 16))) for at in (0, 16))
-        one, two = (_among_eights(builder, eights, half) for half in halves)
-        return _pick(builder, one, two, list(range(32)))
+        return joined(builder, [_among_eights(builder, eights, half) for half in halves])
     low = builder.mul(builder.and_(indices, _WORDS([7] * 16)), _WORDS([0x0202] * 16))
     places = builder.bitcast(builder.add(low, _WORDS([0x0100] * 16)), _BYTES)
     result = None
@@ -73,10 +72,7 @@ def _with_neon(builder: Any, table: Any, indices: Any) -> Any:
     entries = registers(table)
     name = f"llvm.aarch64.neon.tbl{len(entries)}.v16i8"
     parts = [_call(builder, name, *entries, part) for part in registers(places)]
-    while len(parts) > 1:
-        both = list(range(2 * parts[0].type.count))
-        parts = [_pick(builder, parts[at], parts[at + 1], both) for at in range(0, len(parts), 2)]
-    return builder.bitcast(parts[0], indices.type)
+    return builder.bitcast(joined(builder, parts), indices.type)
 
 
 def _suits_neon(table: Any, indices: Any) -> bool:
@@ -139,7 +135,7 @@ def _lookup_pairs(typing_context: Any, low: Any, high: Any, places: Any) -> Any:
     """AVX2 alone. Each of 16 lanes gets two neighbouring bytes: eight from each table of 16."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        tables = _pick(builder, values[0], values[1], list(range(32)))
+        tables = joined(builder, values[:2])
         both = builder.add(builder.mul(values[2], _WORDS([0x0101] * 16)), _WORDS([0x0100] * 16))
         found = _call(builder, "llvm.x86.avx2.pshuf.b", tables, builder.bitcast(both, _BYTES))
         return builder.bitcast(found, _WORDS)

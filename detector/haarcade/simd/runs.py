@@ -6,6 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from haarcade.simd.lanes import joined
+
 _I32 = ir.IntType(32)
 
 
@@ -23,12 +25,7 @@ def _load_runs(_: Any, array: Any, starts: Any, offset: Any, count: Any) -> Any:
             start = builder.gep(data, [builder.extract_element(values[1], lane)])
             address = builder.bitcast(builder.gep(start, [values[2]]), run.as_pointer())
             parts.append(builder.load(address, align=1))
-        while len(parts) > 1:
-            length = 2 * parts[0].type.count
-            both = ir.VectorType(_I32, length)(list(range(length)))
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [builder.shuffle_vector(first, second, both) for first, second in pairs]
-        return parts[0]
+        return joined(builder, parts)
 
     result = type(starts)(array.dtype, starts.count * count.literal_value)
     return result(array, starts, types.intp, count), generate

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from haarcade.errors import ImageError, UsageError
-from haarcade.opencv.model import Node
+from haarcade.opencv.model import ClassicCascade, ClassicStage, HaarSplit, Node, Rectangle
 from haarcade.opencv.pyramid import plan_levels
 from haarcade.opencv.scanner import Scanner
 from random_cascades import KINDS, random_cascade, random_image, slow_scan
@@ -68,6 +68,25 @@ def test_sums_on_both_sides_of_16_bits_are_exact(kind):
     assert 0 < Scanner(cascade)._nodes.is_small.mean() < 1
     speckled = np.where(rng.random((100, 130)) < 0.02, 0, 255).astype(np.uint8)
     check_against_the_slow_scan(cascade, speckled, 1.3)
+
+
+@pytest.mark.parametrize(
+    ("second", "is_small"),
+    [
+        (Rectangle(8, 0, 8, 16, 2), True),
+        (Rectangle(8, 0, 8, 16, 3), False),
+        (Rectangle(8, 0, 8, 16, 1.5), False),
+        (Rectangle(8, 0, 7, 16, 2), False),
+        (Rectangle(16, 0, 8, 16, 2), False),
+    ],
+)
+@pytest.mark.parametrize("threshold", [-0.1, 0.1])
+def test_the_sharpest_edge_overflows_no_feature(second, is_small, threshold):
+    split = HaarSplit([Rectangle(0, 0, 16, 16, -1), second], threshold, False)
+    cascade = ClassicCascade((24, 16), [ClassicStage(0, [Node(split, -1, 1)])])
+    assert Scanner(cascade)._nodes.is_small.tolist() == [is_small]
+    stripes = np.tile(np.repeat(np.array([0, 255], np.uint8), 20), (20, 3))
+    assert check_against_the_slow_scan(cascade, stripes, 1.1) > 0
 
 
 @pytest.mark.parametrize("depth", [1, 2])

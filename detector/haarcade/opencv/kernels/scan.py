@@ -34,8 +34,8 @@ from haarcade.simd.storage import aligned_empty
 
 TILE_WIDTH = 320
 TILE_HEIGHT = 128
-GROUP = 4 if vector_bits() == 512 else 1
-"""Blocks that run a stage together. Narrower registers cannot hold more than one."""
+GROUP = vector_bits() // 128
+"""Blocks that run a stage together: as many as the registers hold."""
 _GROUP_LANES = GROUP * LANES
 _MOST_BLOCKS = TILE_HEIGHT * TILE_WIDTH // LANES + GROUP
 PACKED = 2
@@ -88,8 +88,6 @@ class TileScratch(NamedTuple):
 
 @kernel
 def _make_scratch(nodes: NodeTables, packing: Packing, layout: PlaneLayout) -> TileScratch:
-    ways = np.empty(2 * len(nodes.ways_in) + 1, np.int64)
-    ways[0] = -1  # Every lane reaches a root.
     return TileScratch(
         planes=aligned_empty(layout.planes * layout.plane, np.int32),
         low=aligned_empty(layout.planes * layout.plane, np.uint16),
@@ -99,7 +97,7 @@ def _make_scratch(nodes: NodeTables, packing: Packing, layout: PlaneLayout) -> T
         passed=np.empty(_MOST_BLOCKS, np.uint16),
         copy=aligned_empty(packing.slots * LANES, np.int32),
         members=np.zeros(LANES, np.int32),
-        ways=ways,
+        ways=aligned_empty(nodes.way_count * _GROUP_LANES, np.int32),
         skips=np.empty(TILE_HEIGHT, np.int64),
     )
 

@@ -7,14 +7,14 @@ from numba import literally
 
 from haarcade.arrays import Array
 from haarcade.simd.compiler import inlined
-from haarcade.simd.lanes import Vector, bits, convert, load, mask_of, select, splat, sqrt
+from haarcade.simd.lanes import Vector, bits, convert, load, select, splat, sqrt, store
 from haarcade.simd.lookup import lookup
 from haarcade.simd.runs import load_runs
 
 LANES = 16
 CORNERS = 16
 """Places that a node has in `NodeTables.corners`: LBP uses them all, Haar four a rectangle."""
-ROOT = -1
+ROOT = 0
 SHARED_EDGE, TWO_RECTANGLES, THREE_RECTANGLES = range(3)
 """A Haar node's shape. With a shared edge, its two rectangles start with the same two corners."""
 
@@ -31,9 +31,13 @@ class NodeTables(NamedTuple):
     """int32: for each layout and node, the distances from a window's place to its corners."""
     shapes: Array
     is_small: Array
-    """Whether each of the node's rectangles sums to under 2¹⁶, whatever the image."""
-    haar: Array
-    """N×4 float32: three weights and the threshold."""
+    """Whether 16 bits give the node's value exactly, whatever the image."""
+    weights: Array
+    """N×3 float32."""
+    whole_weights: Array
+    """The same in int16, for small nodes."""
+    thresholds: Array
+    """float32: a value below it goes left."""
     codes: Array
     """N×8 uint32: LBP's set of patterns."""
     leaves: Array
@@ -43,7 +47,10 @@ class NodeTables(NamedTuple):
     tally_bounds: Array
     """S×2 int32: a tally below the first surely fails, and one from the second on surely passes."""
     ways_in: Array
-    """ROOT, or twice the parent's index, plus 1 for a right child."""
+    """ROOT, or its parent's way out to it."""
+    ways_out: Array
+    """The way to the left, counted within the node's tree. The next leads to the right."""
+    way_count: int
 
 
 @inlined
@@ -89,18 +96,19 @@ def normalise(
 
 
 @inlined
-def _haar_goes_left(
-    nodes: NodeTables, node: int, sums: Array, places: Vector, at: int, factors: Vector
+def _haar_value(
+    nodes: NodeTables, node: int, sums: Array, places: Vector, at: int, weights: Array, kind: Any
 ) -> Vector:
+    """`kind` is the type of `weights`."""
     corners, row, shape = nodes.corners, np.uint64(node), _scalar(nodes.shapes, node)
     edge = _edge(sums, places, corners, at)
-    value = convert(edge - _edge(sums, places, corners, at + 2), np.float32) * nodes.haar[row, 0]
+    value = convert(edge - _edge(sums, places, corners, at + 2), kind) * weights[row, 0]
     if shape != SHARED_EDGE:
         edge = _edge(sums, places, corners, at + 4)
-    value += convert(edge - _edge(sums, places, corners, at + 6), np.float32) * nodes.haar[row, 1]
+    value += convert(edge - _edge(sums, places, corners, at + 6), kind) * weights[row, 1]
     if shape == THREE_RECTANGLES:
-        value += convert(_rectangle(sums, places, corners, at + 8), np.float32) * nodes.haar[row, 2]
-    return value * factors < nodes.haar[row, 3]
+        value += convert(_rectangle(sums, places, corners, at + 8), kind) * weights[row, 2]
+    return value
 
 
 @inlined
@@ -112,31 +120,39 @@ def _spans(sums: Array, places: Vector, corners: Array, at: int) -> tuple[Vector
 
 
 @inlined
-def _lbp_goes_left(nodes: NodeTables, node: int, sums: Array, places: Vector, at: int) -> Vector:
+def _lbp_value(nodes: NodeTables, node: int, sums: Array, places: Vector, at: int) -> Vector:
+    """0 for a pattern in the node's set, and else 1."""
     a0, a1, a2 = _spans(sums, places, nodes.corners, at)
     b0, b1, b2 = _spans(sums, places, nodes.corners, at + 4)
     c0, c1, c2 = _spans(sums, places, nodes.corners, at + 8)
     d0, d1, d2 = _spans(sums, places, nodes.corners, at + 12)
     centre = c1 - b1
-    zero = convert(centre, np.uint32) & 0
-    word = select(b0 - a0 >= centre, 4, zero)
-    word = select(b1 - a1 >= centre, word | 2, word)
-    word = select(b2 - a2 >= centre, word | 1, word)
-    bit = select(c2 - b2 >= centre, 16, zero)
-    bit = select(d2 - c2 >= centre, bit | 8, bit)
-    bit = select(d1 - c1 >= centre, bit | 4, bit)
-    bit = select(d0 - c0 >= centre, bit | 2, bit)
-    bit = select(c0 - b0 >= centre, bit | 1, bit)
-    return (lookup(load(nodes.codes, node * 8, 8), word) >> bit) & 1 != 0
+    pattern = centre & 0
+    for cell in b0 - a0, b1 - a1, b2 - a2, c2 - b2, d2 - c2, d1 - c1, d0 - c0, c0 - b0:
+        pattern = pattern + pattern + select(cell >= centre, 1, centre & 0)
+    code = convert(pattern, np.uint32)
+    found = (lookup(load(nodes.codes, node * 8, 8), code >> 5) >> (code & 31)) & 1
+    return convert(convert(found ^ 1, np.int32), np.float32)
 
 
 @inlined
 def _goes_left(
-    nodes: NodeTables, node: int, sums: Array, places: Vector, at: int, factors: Vector
-) -> Vector:
+    nodes: NodeTables, node: int, layout: int, sums: Array, low: Array | None, places: Vector,
+    factors: Vector,
+) -> Vector:  # fmt: skip
+    """The comparison comes after the branches, since without AVX-512 a mask crosses one slowly."""
+    at, row = (layout * (len(nodes.ways_in) + 1) + node) * CORNERS, np.uint64(node)
     if nodes.is_lbp:
-        return _lbp_goes_left(nodes, node, sums, places, at)
-    return _haar_goes_left(nodes, node, sums, places, at, factors)
+        if low is not None and nodes.is_small[row]:
+            value = _lbp_value(nodes, node, low, places, at)
+        else:
+            value = _lbp_value(nodes, node, sums, places, at)
+    elif low is not None and nodes.is_small[row]:
+        whole = _haar_value(nodes, node, low, places, at, nodes.whole_weights, np.int16)
+        value = convert(whole, np.float32) * factors
+    else:
+        value = _haar_value(nodes, node, sums, places, at, nodes.weights, np.float32) * factors
+    return value < nodes.thresholds[row]
 
 
 @inlined
@@ -160,27 +176,28 @@ def run_stage(
     `ways` is scratch: the lanes that reach a root, then those that leave each node on each side.
     """
     literally(lanes)
-    first_corner = layout * (len(nodes.ways_in) + 1) * CORNERS
     first, end = _scalar(nodes.stage_starts, stage), _scalar(nodes.stage_starts, stage + 1)
     is_exact = stage == len(nodes.stage_thresholds) - 1
     while True:
         total, tally = splat(0.0, lanes), splat(np.int32(0), lanes)
-        for node in range(first, end):
-            at, row = first_corner + node * CORNERS, np.uint64(node)
-            if low is not None and nodes.is_small[row]:
-                left = _goes_left(nodes, node, low, places, at, factors)
-            else:
-                left = _goes_left(nodes, node, sums, places, at, factors)
-            if nodes.has_branches or is_exact:
+        if nodes.has_branches or is_exact:
+            store(ways, ROOT * lanes, splat(np.int32(-1), lanes))
+            for node in range(first, end):
                 # Every lane runs every node, which counts only if the lane's way leads there.
-                here = mask_of(np.int64(_scalar(ways, nodes.ways_in[row] + 1)), lanes)
-                left &= here
-                ways[np.uint64(2 * node + 1)] = bits(left)
-                ways[np.uint64(2 * node + 2)] = bits(here ^ left)
+                left = _goes_left(nodes, node, layout, sums, low, places, factors)
+                row = np.uint64(node)
+                here = load(ways, nodes.ways_in[row] * lanes, lanes)
+                went = select(left, here, 0)
+                store(ways, nodes.ways_out[row] * lanes, went)
+                store(ways, (nodes.ways_out[row] + 1) * lanes, here ^ went)
+                tally += went & nodes.gains[row]
                 if is_exact:
-                    leaf = select(left, nodes.leaves[row, 0], nodes.leaves[row, 1])
-                    total = select(here, total + leaf, total)
-            tally = select(left, tally + nodes.gains[row], tally)
+                    leaf = select(went != 0, nodes.leaves[row, 0], nodes.leaves[row, 1])
+                    total = select(here != 0, total + leaf, total)
+        else:
+            for node in range(first, end):
+                left = _goes_left(nodes, node, layout, sums, low, places, factors)
+                tally = select(left, tally + _scalar(nodes.gains, node), tally)
         if is_exact:
             return alive & signed_bits(total >= nodes.stage_thresholds[stage]), total
         passed = alive & signed_bits(tally >= nodes.tally_bounds[stage, 1])
