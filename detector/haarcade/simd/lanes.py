@@ -271,28 +271,18 @@ def lowest_bit(number: Any) -> Any:
     return types.int64, lambda code, value: code.builder.cttz(value, cgutils.false_bit)
 
 
-def _each_lane(operation: str, vector: Any) -> Any:
+@_native
+def sqrt(vector: Any) -> Any:
+    """The correctly rounded square root of each lane."""
+
     def emit(code: _Code, value: Any) -> Any:
-        lane = f"{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
-        name = f"llvm.{operation}.v{vector.count}{lane}"
+        name = f"llvm.sqrt.v{vector.count}f{vector.dtype.bitwidth}"
         kind = ir.FunctionType(value.type, [value.type])
         return code.builder.call(
             cgutils.get_or_insert_function(code.builder.module, kind, name), [value]
         )
 
     return vector, emit
-
-
-@_native
-def sqrt(vector: Any) -> Any:
-    """The correctly rounded square root of each lane."""
-    return _each_lane("sqrt", vector)
-
-
-@_native
-def count_ones(vector: Any) -> Any:
-    """The number of set bits in each integer lane."""
-    return _each_lane("ctpop", vector)
 
 
 def _extreme(symbol: str, first: Any, second: Any) -> Any:

@@ -56,6 +56,14 @@ def _among_eights(builder: Any, eights: list[Any], indices: Any) -> Any:
     return result
 
 
+def _among_bytes(builder: Any, table: Any, indices: Any) -> Any:
+    width = vector_bits() // 8
+    name = "llvm.x86.avx512.pshuf.b.512" if width == 64 else "llvm.x86.avx2.pshuf.b"
+    tables, starts = joined(builder, [table] * (width // 16)), range(0, 64, width)
+    parts = (_pick(builder, indices, indices, list(range(at, at + width))) for at in starts)
+    return joined(builder, [_call(builder, name, tables, part) for part in parts])
+
+
 def _with_neon(builder: Any, table: Any, indices: Any) -> Any:
     """`tbl` picks sixteen bytes from a table of up to four registers."""
     size, lanes = table.type.element.width // 8, indices.type.count
@@ -92,17 +100,19 @@ def _plainly(builder: Any, table: Any, indices: Any) -> Any:
     return result
 
 
-_ON_X86 = dict.fromkeys([(512, 32, 32), (512, 32, 16)], _with_avx512) | dict.fromkeys(
-    [(256, 32, 32), (256, 32, 16), (256, 16, 16)], _with_avx2
-)
-"""By the registers' bits, and the counts of int16 entries and indices."""
+_ON_X86 = {
+    types.int16: dict.fromkeys([(512, 32, 32), (512, 32, 16)], _with_avx512)
+    | dict.fromkeys([(256, 32, 32), (256, 32, 16), (256, 16, 16)], _with_avx2),
+    types.uint8: dict.fromkeys([(512, 16, 64), (256, 16, 64)], _among_bytes),
+}
+"""By type, then by the registers' bits and the counts of entries and indices."""
 
 
 def _emitter(table: Any, indices: Any) -> Any:
     if _suits_neon(table, indices):
         return _with_neon
-    if table.dtype == indices.dtype == types.int16:
-        return _ON_X86.get((vector_bits(), table.count, indices.count), _plainly)
+    if table.dtype == indices.dtype and table.dtype in _ON_X86:
+        return _ON_X86[table.dtype].get((vector_bits(), table.count, indices.count), _plainly)
     return _plainly
 
 

@@ -10,11 +10,14 @@ from haarcade.simd.compiler import kernel
 CACHE_LINE = 64
 
 
-@kernel
-def aligned_empty(count: int, dtype: Any) -> Array:
+def aligned_by_numpy(count: int, dtype: Any) -> Array:
+    """For a large array: NumPy asks for huge pages, and Numba does not."""
     spare: Array = np.empty(count + CACHE_LINE, dtype)
     start = (-np.int64(spare.ctypes.data) & (CACHE_LINE - 1)) // spare.itemsize
     return spare[start : start + count]
+
+
+aligned_empty = kernel(aligned_by_numpy)
 
 
 @kernel

@@ -22,12 +22,17 @@ def look_up_codes(table, indices, out):
     store(out, 0, lookup(load(table, 0, 8), load(indices, 0, 16)))
 
 
+def look_up_bytes(table, indices, out):
+    store(out, 0, lookup(load(table, 0, 16), load(indices, 0, 64)))
+
+
 @pytest.mark.parametrize(
     ("function", "dtype", "entries", "lanes"),
     [
         (look_up_leaves, np.int16, 32, 32),
         (look_up_few_leaves, np.int16, 32, 16),
         (look_up_codes, np.uint32, 8, 16),
+        (look_up_bytes, np.uint8, 16, 64),
     ],
 )
 def test_each_lane_gets_its_entry(function, dtype, entries, lanes):

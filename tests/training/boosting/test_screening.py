@@ -1,4 +1,4 @@
-"""The rough rating by counts of bits, against sums over the samples."""
+"""The rough rating by tables of sums, against sums over the samples."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from haarcade_training.boosting.histograms import EXPONENTIAL
 from haarcade_training.boosting.screening import Screen
 
 
-@pytest.mark.parametrize("samples", [40, 64, 700, 1024])
+@pytest.mark.parametrize("samples", [41, 64, 702, 1024, 2051])
 @pytest.mark.parametrize("is_sorted", [False, True])
 def test_features_come_in_the_order_of_their_gain(samples, is_sorted):
     random = np.random.default_rng(samples)
@@ -17,9 +17,9 @@ def test_features_come_in_the_order_of_their_gain(samples, is_sorted):
     codes = (random.random((60, samples)) < 0.5).astype(np.uint8)
     positive = random.random(samples) < 0.4
     positive = np.sort(positive) if is_sorted else positive
-    weights, features = random.integers(0, 8, samples), np.arange(5, 55)
-    screen, leaf = Screen(codes, positive, 2), np.zeros(samples, int)
-    screen.begin(features, (weights + 1e-6) / (1.6 * samples), random)
+    weights = random.integers(0, 8, samples)
+    screen, leaf = Screen(codes, positive, random, 2), np.zeros(samples, np.uint8)
+    screen.begin(60, (weights + 1e-6) / (1.6 * samples))
 
     def loss(is_above, level):
         cells = 2 * (leaf + (is_above << level)) + positive
@@ -27,13 +27,26 @@ def test_features_come_in_the_order_of_their_gain(samples, is_sorted):
         return np.sqrt((sums + 1).prod(axis=1)).sum()
 
     for level in range(4):
-        ranked = screen.ranked(EXPONENTIAL, 1 / (1.6 * samples))
-        assert sorted(ranked) == list(features)
+        ranked = screen.ranked(leaf, EXPONENTIAL, 1 / (1.6 * samples))
+        assert sorted(ranked) == list(range(60))
         # The upper cuts split nothing, which smoothing can make the better choice.
         losses = [min(loss(codes[feature], level), loss(0, level)) for feature in ranked]
         assert np.diff(losses).min() > -0.001
-        screen.split(codes[level] > 0)
         leaf += codes[level] << level
+
+
+def test_each_tree_draws_other_features_and_the_heaviest_weights_overflow_nothing():
+    random = np.random.default_rng(0)
+    positive, leaf = np.arange(5000) < 2500, np.zeros(5000, np.uint8)
+    codes = (positive ^ (random.random((96, 5000)) < np.arange(96)[:, None] / 250)).astype(np.uint8)
+    screen, seen = Screen(codes, positive, random, 1), set()
+    for _ in range(30):
+        screen.begin(32, np.ones(5000))
+        ranked = screen.ranked(leaf, EXPONENTIAL, 0)
+        assert len(set(ranked)) == 32
+        assert np.abs(ranked - np.sort(ranked)).max() < 12
+        seen.update(ranked)
+    assert len(seen) == 96
 
 
 @pytest.mark.parametrize("variant", ["discrete", "real", "gentle"])

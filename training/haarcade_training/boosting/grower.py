@@ -72,8 +72,9 @@ class Grower:
     ) -> Splits:
         """`positive` must be the same for every tree."""
         if screened:
-            self._screen = self._screen or Screen(self._binned.codes, positive, self._threads)
-            self._screen.begin(self._draw_features(screened), weights, self._random)
+            codes = self._binned.codes
+            self._screen = self._screen or Screen(codes, positive, self._random, self._threads)
+            self._screen.begin(screened, weights)
         whole_weights = np.rint(weights * _TOTAL_WEIGHT).astype(np.uint32)
         rows = np.flatnonzero(whole_weights).astype(np.uint32)
         whole_weights, classes = whole_weights.take(rows), positive.take(rows)
@@ -114,11 +115,10 @@ class Grower:
         thresholds = np.empty(self._settings.depth, np.uint8)
         leaf = np.zeros(len(self._binned), np.uint8)
         for level in range(self._settings.depth):
-            features[level], thresholds[level] = self._best_split(rate, samples_at(level, leaf))
+            samples = samples_at(level, leaf)
+            features[level], thresholds[level] = self._best_split(rate, samples, leaf)
             is_above = codes[features[level]] > thresholds[level]
             leaf |= is_above * np.uint8(1 << level)
-            if self._screen and level < self._settings.depth - 1:
-                self._screen.split(is_above)
         if self._edges is not None:
             return features, self._edges[features, thresholds], leaf
         return features, thresholds, leaf
@@ -129,10 +129,10 @@ class Grower:
             return np.arange(count)
         return np.sort(self._random.choice(count, wanted, replace=False))
 
-    def _best_split(self, rate: Callable[..., None], samples: Any) -> tuple[int, int]:
+    def _best_split(self, rate: Callable[..., None], samples: Any, leaf: Pixels) -> tuple[int, int]:
         codes, wanted = self._binned.codes, self._settings.features_per_level
         if self._screen:
-            tried = np.sort(self._screen.ranked(samples.criterion, self.smoothing)[:wanted])
+            tried = np.sort(self._screen.ranked(leaf, samples.criterion, self.smoothing)[:wanted])
         else:
             tried = self._draw_features(wanted)
         gains = np.zeros((len(tried), self._binned.bins), np.float32)
