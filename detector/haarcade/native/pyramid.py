@@ -60,6 +60,18 @@ def build_octaves(images: Sequence[Pixels], are_rgb: Sequence[bool] = ()) -> Oct
     return Octaves(pixels, table)
 
 
+def join_octaves(parts: Sequence[Octaves]) -> Octaves:
+    """Those of all their images, in order."""
+    starts = np.cumsum([0, *(len(part.pixels) for part in parts)])
+    if starts[-1] > np.iinfo(OCTAVE["grey"]).max:
+        raise ImageError(f"the images may have {MAX_PIXELS:,} pixels together")
+    table = np.concatenate([part.table for part in parts])
+    shifts = starts[:-1].repeat([len(part.table) for part in parts])[:, None]
+    table["grey"] += shifts
+    table["colour"] += shifts * (table["colour"] > 0)
+    return Octaves(np.concatenate([part.pixels for part in parts]), table)
+
+
 def cut_tiles(
     octaves: Octaves, image: int, levels: Levels, min_size: float, max_size: float | None
 ) -> Array:

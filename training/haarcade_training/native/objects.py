@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +15,7 @@ from haarcade.native.engine import boxes_of
 from haarcade.native.kernels.octaves import Octaves
 from haarcade.native.kernels.window import ANGLE, HEIGHT, IMAGE, MIRROR, POSE_SIZE, WIDTH, X, Y
 from haarcade.native.landmarks import reorder_mirrored
-from haarcade.native.pyramid import build_octaves
+from haarcade.native.pyramid import build_octaves, join_octaves
 from haarcade.threads import map_runs
 from haarcade_training.datasets.photo import Photo
 from haarcade_training.native.augmentation import Augmenter, cover, turning, warp
@@ -24,6 +25,8 @@ from haarcade_training.native.shapes import Shape
 _CONTEXT = 0.75
 """How much is cut around an object, as a share of its side."""
 _MOST_PIXELS = 1_500_000_000
+_LENGTHS = 0.75, 1.3
+"""Points that are shorter or longer than usual by more than this are nodding, or wrong."""
 
 
 class Objects(NamedTuple):
@@ -40,6 +43,21 @@ class Objects(NamedTuple):
     """Whether the points are model-labelled."""
     classes: Array
     may_mirror: bool
+
+    def anchored(self) -> "Objects":
+        """With each box where its points usually put one. People draw boxes less alike."""
+        rows = np.flatnonzero(np.isfinite(self.points).all(axis=(1, 2)))
+        if self.points.shape[1] < 2 or not len(rows):
+            return self
+        points, boxes, roll = self.points[rows], self.boxes[rows], self.roll[rows]
+        middles, down = points.mean(axis=1), np.column_stack([-np.sin(roll), np.cos(roll)])
+        drop = np.median(((boxes[:, :2] - middles) * down).sum(axis=1) / boxes[:, 3])
+        # A turn of the head changes the points' width, but not their length.
+        lengths = (points * down[:, None]).sum(axis=2).std(axis=1) / boxes[:, 3] + 1e-6
+        sizes = boxes[:, 2:] * (lengths / np.median(lengths)).clip(*_LENGTHS)[:, None] ** 0.5
+        anchors = self.boxes.copy()
+        anchors[rows] = np.hstack([middles + drop * sizes[:, 1:] * down, sizes])
+        return self._replace(boxes=anchors)
 
     def jittered_poses(
         self, rows: Array, aspect: float, jitter: tuple[float, float], random: np.random.Generator
@@ -95,8 +113,7 @@ def _in_window(poses: Floats, places: Array) -> Array:
     return np.stack([across, offsets[..., 1] * cos - offsets[..., 0] * sin], axis=-1)
 
 
-class _Cut(NamedTuple):
-    image: Pixels
+class _Labels(NamedTuple):
     box: tuple[float, float, float, float]
     points: Array
     rough: bool
@@ -125,19 +142,20 @@ class Cutter:
         length = min(max(len(photos) // 16, 1), 256)
         randoms = random.spawn(len(photos) // length + 1)
 
-        def cut_run(run: slice) -> list[_Cut]:
+        def cut_run(run: slice) -> tuple[Octaves, list[_Labels]]:
             own = randoms[run.start // length]
             pairs = zip(photos[run], copies[run], strict=True)
-            return [cut for pair in pairs for cut in self._cut_photo(*pair, own)]
+            cuts = [cut for pair in pairs for cut in self._cut_photo(*pair, own)]
+            # Packed at once: all the small images together would fragment the heap for good.
+            return build_octaves([image for image, _ in cuts]), [labels for _, labels in cuts]
 
-        cuts = [cut for run in map_runs(cut_run, len(photos), length, threads) for cut in run]
-        images, *others = zip(*cuts, strict=True)
-        boxes, points, rough, classes = map(np.array, others)
+        octaves, labels = zip(*map_runs(cut_run, len(photos), length, threads), strict=True)
+        boxes, points, rough, classes = map(np.array, zip(*chain(*labels), strict=True))
         roll, yaw, mirror = np.zeros(len(boxes)), np.ones(len(boxes)), self.augmenter.mirror
         if self.shape:
             roll, yaw = self.shape.pose(points, boxes[:, 3])
             mirror = mirror and self.shape.yaw_axis is not None
-        return Objects(build_octaves(images), boxes, roll, yaw, points, rough, classes, mirror)
+        return Objects(join_octaves(octaves), boxes, roll, yaw, points, rough, classes, mirror)
 
     def _copies(self, photos: Sequence[Photo], count: int) -> list[Array]:
         """For each photo, how many each of its boxes gets. A rare class gets more."""
@@ -157,7 +175,9 @@ class Cutter:
         # An object that lacks its points is most often a hard one too.
         return photo.weight * np.where(np.abs(yaw) < least, 1, times)
 
-    def _cut_photo(self, photo: Photo, copies: Array, random: np.random.Generator) -> list[_Cut]:
+    def _cut_photo(
+        self, photo: Photo, copies: Array, random: np.random.Generator
+    ) -> list[tuple[Pixels, _Labels]]:
         image, names, cuts = photo.load(), labels_of(photo), []
         known = self.plan.class_names
         for row in np.flatnonzero(~photo.ignored).tolist():
@@ -168,8 +188,8 @@ class Cutter:
             number = known.index(names[row]) if names[row] in known else -1
             near = self._surroundings(image, photo.boxes[row], points)
             for _ in range(int(copies[row] + random.random())):
-                varied = self._vary(*near, random)
-                cuts.append(_Cut(*varied, rough, number))
+                varied, box, moved = self._vary(*near, random)
+                cuts.append((varied, _Labels(box, moved, rough, number)))
         return cuts
 
     def _surroundings(
