@@ -6,7 +6,7 @@ from haarcade.native.kernels.scan import EVERY_WINDOW, PEAKS, SURVIVORS, scan_ti
 from haarcade.native.kernels.tile import TILE, TILE_COLUMNS
 from haarcade.native.kernels.window import IMAGE, SCORE, X, Y
 from haarcade.native.layout import lay_out_front
-from haarcade.native.pyramid import Levels, build_octaves, cut_tiles
+from haarcade.native.pyramid import Levels, build_octaves, cut_tiles, join_octaves
 from native_reference import (
     colourful,
     leaves_reached,
@@ -21,8 +21,10 @@ from native_reference import (
 @pytest.mark.parametrize("size", [(2, 2), (17, 63), (64, 64), (35, 131), (90, 257)])
 def test_octaves_match_the_reference(size):
     image = colourful(np.random.default_rng(0), *size)
-    pixels, table = build_octaves([image[:9, :7].copy(), image])
-    used = table[1][table[1]["width"] > 0].tolist()
+    first = build_octaves([image[:5, :5].copy()])
+    pixels, table = join_octaves([first, build_octaves([image[:9, :7, 0].copy(), image])])
+    assert not table[1]["colour"].any()
+    used = table[2][table[2]["width"] > 0].tolist()
     assert len(used) == max(min(size).bit_length() - 3, 1)
     for number, (grey_start, colour_start, _, _) in enumerate(used):
         for start, plane in zip(
