@@ -1,3 +1,6 @@
+from unittest.mock import Mock
+
+import numba
 import numpy as np
 import pytest
 
@@ -50,3 +53,23 @@ def test_operations_match_numpy():
         np.testing.assert_array_equal(roots, np.sqrt((one & 1023).astype(np.float32)) / 2)
         assert mask == sum(1 << int(lane) for lane in np.flatnonzero(one < two))
         assert lowest == np.argmax(one < two)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("register_bits", [128, 256, 512])
+@pytest.mark.parametrize(("dtype", "count"), [(np.uint8, 16), (np.uint16, 32), (np.int32, 16)])
+def test_transposing_is_right_for_registers_of_any_width(monkeypatch, register_bits, dtype, count):
+    monkeypatch.setattr(lanes, "vector_bits", width := Mock(return_value=register_bits))
+    # An intrinsic remembers what it emitted, so each width gets a new one.
+    fresh = numba.extending.intrinsic(lanes.copy_transposed.__wrapped__)
+
+    @numba.njit
+    def transpose(source, starts, target, places):
+        fresh(source, lanes.load(starts, 0, count), target, lanes.load(places, 0, count))
+
+    random = np.random.default_rng(0)
+    source, target = random.integers(0, 256, 200).astype(dtype), np.zeros((count, count), dtype)
+    starts, rows = random.integers(0, 160, count), random.permutation(count)
+    transpose(source, starts, target, rows * count)
+    assert width.called
+    np.testing.assert_array_equal(target[rows], source[starts + np.arange(count)[:, None]])
