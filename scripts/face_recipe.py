@@ -17,13 +17,12 @@ WEIGHTS = {
     "fairface": 0.85,
 }
 """By folder. Candid photos have more left to teach than portraits."""
-_Early = partial(StageRecipe, anchored=True)
 _Late = partial(StageRecipe, in_halves=True)
 RECIPE = Recipe(
     front=StageRecipe(11, 0.38, 128, positives=400_000, negatives=900_000),
     stages=(
-        _Early(15, 0.35, 640, 960, 1800, 700_000, 1_500_000, 0.5, 0.38, 0.6, 500),
-        _Early(22, 0.38, 2304, 1472, 3800, 750_000, 1_400_000, 2, 0.48, 0.65, 100),
+        StageRecipe(15, 0.35, 640, 704, 1800, 700_000, 1_500_000, 0.5, 0.38, 0.6, 500),
+        StageRecipe(22, 0.38, 2304, 1088, 3800, 750_000, 1_400_000, 2, 0.48, 0.65, 100),
         _Late(30, 0.33, 5760, 1088, 6500, 650_000, 1_000_000, 3, 0.55, 0.7, 40),
         _Late(25, 0.55, 5760, 768, 6500, 600_000, 750_000, 3, 0.58, 0.75, 22, 0.33),
         _Late(36, 0.22, 7360, 320, 7500, 600_000, 550_000, 3, 0.6, 0.8, 14, 0.38),
@@ -53,8 +52,7 @@ RECIPE = Recipe(
     ),
     objects=170_000,
     side_view=(0.9, 2.2),
-    sides=(15, 44),
-    searched_side=19,
+    sides=(17, 44),
     scans_per_positive=1,
     background_scales=(0.75, 1.7),
     mined_pixels=7e9,

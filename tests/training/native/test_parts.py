@@ -15,7 +15,7 @@ from haarcade_training.native import borders
 from haarcade_training.native.augmentation import Augmenter
 from haarcade_training.native.calibration import open_presets, rejection
 from haarcade_training.native.mining import Backgrounds, Miner, clear_of_objects
-from haarcade_training.native.objects import Cutter, Objects
+from haarcade_training.native.objects import Cutter
 from haarcade_training.native.plan import StagePlan, make_plan
 from haarcade_training.native.recipe import Augmentation, Recipe
 from haarcade_training.native.scores import best_f1_threshold
@@ -79,29 +79,6 @@ def test_a_varied_object_keeps_its_box(rotation):
         seen = np.float32([cv2.boundingRect(np.uint8(cut > cut.max() / 2))])
         assert iou(seen, np.r_[box[:2] - box[2:] / 2, box[2:]][None]) > 0.75
     assert (objects.boxes[:, 3] > objects.boxes[:, 2]).any() == bool(rotation)
-
-
-def objects_with(points, boxes, roll):
-    return Objects(
-        None, np.array(boxes, float), np.array(roll), None, np.array(points), *[None] * 3
-    )
-
-
-def test_anchors_follow_the_points_and_not_a_badly_drawn_box():
-    shape, turned = np.array([[-2, -3], [2, -3], [0, 3]]), np.array([[3, -2], [3, 2], [-3, 0]])
-    points = [shape + 50] * 3 + [turned + 50, shape + 50, shape * np.nan]
-    boxes = [(50, 48, 16, 20)] * 3 + [(52, 50, 16, 20), (55, 44, 20, 25), (1, 2, 3, 4)]
-    objects = objects_with(points, boxes, [0, 0, 0, np.pi / 2, 0, np.nan])
-    anchors = objects.anchored().boxes
-    np.testing.assert_allclose(anchors[[0, 3, 5]], objects.boxes[[0, 3, 5]], atol=1e-3)
-    assert anchors[4, 0] == pytest.approx(50) and anchors[4, 1] == pytest.approx(48, abs=0.2)
-    assert anchors[4, 3] == pytest.approx((20 * 25) ** 0.5, abs=1e-3)
-    assert objects.boxes.tolist() == list(map(list, boxes))
-
-
-def test_objects_without_points_are_their_own_anchors():
-    objects = objects_with(np.zeros((1, 0, 2)), [(1, 2, 3, 4)], [0])
-    assert objects.anchored().boxes.tolist() == [[1, 2, 3, 4]]
 
 
 def test_sharpening_overshoots_on_both_sides_of_an_edge():

@@ -62,7 +62,7 @@ class Builder:
         grown, history, _ = self._grow(plan, tasks, begun)
         pairs = zip(grown, tasks, strict=True)
         forests = [self._refit(f, plan.window, view, self.recipe.refit) for f, view in pairs]
-        move = self._aiming_as(plan).move(plan, task.patches, poses, forests)
+        move = self.move(plan, task.patches, poses, forests)
         overlap, softness = plan.recipe.thinning, cascade.merging.softness
         thinning = Merging(overlap, overlap, ALIKE_ONLY, softness) if overlap else None
         return Stage(plan.window, tuple(forests), move, thinning=thinning), history
@@ -183,13 +183,8 @@ class Builder:
     def _gather(
         self, cascade: Cascade, plan: StagePlan, earlier: Array | None = None
     ) -> tuple[Floats, Task]:
-        builder = self._aiming_as([self.plan.front, *self.plan.stages][len(cascade.stages)])
-        poses = builder.positives(cascade, plan.recipe.positives)
-        return poses, builder.examples(cascade, plan, poses, earlier=earlier)
-
-    def _aiming_as(self, plan: StagePlan) -> "Builder":
-        """The builder whose objects are where that stage's move should bring a window."""
-        return replace(self, objects=self.objects.anchored()) if plan.recipe.anchored else self
+        poses = self.positives(cascade, plan.recipe.positives)
+        return poses, self.examples(cascade, plan, poses, earlier=earlier)
 
     def _grow(self, plan: StagePlan, views: Sequence[Task], begun: Grown) -> Grown:
         forests, history = list[Forest](), History([], [])

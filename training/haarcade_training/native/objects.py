@@ -25,8 +25,6 @@ from haarcade_training.native.shapes import Shape
 _CONTEXT = 0.75
 """How much is cut around an object, as a share of its side."""
 _MOST_PIXELS = 1_500_000_000
-_LENGTHS = 0.75, 1.3
-"""Points that are shorter or longer than usual by more than this are nodding, or wrong."""
 
 
 class Objects(NamedTuple):
@@ -43,21 +41,6 @@ class Objects(NamedTuple):
     """Whether the points are model-labelled."""
     classes: Array
     may_mirror: bool
-
-    def anchored(self) -> "Objects":
-        """With each box where its points usually put one. People draw boxes less alike."""
-        rows = np.flatnonzero(np.isfinite(self.points).all(axis=(1, 2)))
-        if self.points.shape[1] < 2 or not len(rows):
-            return self
-        points, boxes, roll = self.points[rows], self.boxes[rows], self.roll[rows]
-        middles, down = points.mean(axis=1), np.column_stack([-np.sin(roll), np.cos(roll)])
-        drop = np.median(((boxes[:, :2] - middles) * down).sum(axis=1) / boxes[:, 3])
-        # A turn of the head changes the points' width, but not their length.
-        lengths = (points * down[:, None]).sum(axis=2).std(axis=1) / boxes[:, 3] + 1e-6
-        sizes = boxes[:, 2:] * (lengths / np.median(lengths)).clip(*_LENGTHS)[:, None] ** 0.5
-        anchors = self.boxes.copy()
-        anchors[rows] = np.hstack([middles + drop * sizes[:, 1:] * down, sizes])
-        return self._replace(boxes=anchors)
 
     def jittered_poses(
         self, rows: Array, aspect: float, jitter: tuple[float, float], random: np.random.Generator

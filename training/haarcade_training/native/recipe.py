@@ -42,9 +42,6 @@ class StageRecipe:
     """Whether each patch is stretched to its box, so that objects of all shapes look alike."""
     in_halves: bool = False
     """Whether the second half of its trees gets new examples: twice the data in the same memory."""
-    anchored: bool = False
-    """Whether its move aims at the points, not the box, so that the next stage sees objects better
-    aligned. A later stage must move them to their boxes."""
 
 
 _Stretched = partial(StageRecipe, stretched=True)
