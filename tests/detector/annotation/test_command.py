@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 from PIL import Image
@@ -46,10 +47,15 @@ def test_wrong_usage_gives_status_2(library):
 def test_a_terminal_gets_a_progress_bar(library, out):
     screen, terminal = os.openpty()
     command = [*COMMAND, library("1.jpg", "2.jpg"), "-o", out]
-    subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
-    os.close(terminal)
-    with os.fdopen(screen, "rb", buffering=0) as shown:
-        assert b"/2" in shown.read(1 << 16)
+    shown = b""
+    with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(terminal)
+        # A read gives a few kilobytes at most, and Linux ends the last one with an error.
+        with os.fdopen(screen, "rb", buffering=0) as reader, suppress(OSError):
+            while chunk := reader.read(4096):
+                shown += chunk
+    assert process.returncode == 0
+    assert b"/2" in shown
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
