@@ -200,3 +200,14 @@ def test_classes_that_differ_only_in_colour_are_told_apart_at_any_angle():
     for row, photo in enumerate(dyed(p, 47 * row) for row, p in enumerate(PHOTOS[120:])):
         found = engine.find([(photo.pixels(), QUERY)])[0][:1]
         assert match(found.boxes, found.scores, photo, labels=found.labels).outcomes == HIT, row
+
+
+def test_progress_counts_a_round_by_its_work(snapshots):
+    def shares(resume):
+        seen = []
+        next(TRAINER.grow(PHOTOS[:100], PHOTOS[100:120], resume, 2, seen.append))
+        return [status.done for status in seen[1:]]
+
+    front, last = shares(None), shares(snapshots[-2])
+    assert front == sorted(front) and last == sorted(last)
+    assert front[0] == 0 < 3 * front[-1] < 1 - last[0] and last[-1] < 1

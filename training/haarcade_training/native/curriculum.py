@@ -27,6 +27,8 @@ from haarcade_training.native.shapes import learn_shape
 FRONT, CLASSES, POINTS, FINAL_FIT = "front", "classes", "points", "final fit"
 _HELD_OUT_OBJECTS = 300, 4000
 _LEAST_OBJECTS = 1500
+_GATHERING = 1000
+"""Gathering a round's examples takes about as long as growing so many trees."""
 
 
 class Curriculum:
@@ -76,6 +78,16 @@ class Curriculum:
         names += [name for name, needed in last.items() if needed and name not in done]
         # A run that was stopped under a recipe with more stages has only its calibration left.
         return names or [f"stage {len(done)}"]
+
+    def work(self, name: str) -> int:
+        """About how long a round takes, in trees of a full set."""
+        recipe = self.recipe
+        parts = {f"stage {number + 1}": [each] for number, each in enumerate(recipe.stages)} | {
+            CLASSES: [recipe.classes],
+            POINTS: [recipe.outline, recipe.close_up],
+            FINAL_FIT: list(recipe.stages[-1:]),
+        }
+        return _GATHERING + sum(each.trees + each.move_trees for each in parts.get(name, []))
 
     def run(
         self, name: str, number: int, cascade: Cascade | None, announce: Callable[[str], None]

@@ -43,13 +43,15 @@ class NativeTrainer(NativeSettings):
         cascade = load_cascade(resume.model, UNNAMED) if resume else None
         names = curriculum.rounds_after([each.name for each in rounds])
         total = len(rounds) + len(names)
+        work = [curriculum.work(name) for name in [*(each.name for each in rounds), *names]]
         for name in names:
             reached = 0.0
 
             def announce(activity: str, name: str = name) -> None:
                 nonlocal reached
                 reached = max(reached, _SHARES[activity])
-                report(Status(f"{name}: {activity}", (len(rounds) + reached) / total))
+                done = sum(work[: len(rounds)]) + reached * work[len(rounds)]
+                report(Status(f"{name}: {activity}", done / sum(work)))
 
             before = cascade
             cascade, history, rates = curriculum.run(name, len(rounds), cascade, announce)
