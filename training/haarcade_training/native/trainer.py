@@ -42,7 +42,6 @@ class NativeTrainer(NativeSettings):
         rounds = list(resume.rounds) if resume else []
         cascade = load_cascade(resume.model, UNNAMED) if resume else None
         names = curriculum.rounds_after([each.name for each in rounds])
-        total = len(rounds) + len(names)
         work = [curriculum.work(name) for name in [*(each.name for each in rounds), *names]]
         for name in names:
             reached = 0.0
@@ -62,7 +61,7 @@ class NativeTrainer(NativeSettings):
                 dump_cascade(cascade),
                 list(rounds),
                 _first_features(cascade),
-                ending=ending if len(rounds) == total else None,
+                ending=ending if len(rounds) == len(work) else None,
                 judged_model=dump_cascade(before) if before and name == FINAL_FIT else None,
             )
 
