@@ -25,6 +25,7 @@ from haarcade_training.native.settings import NativeSettings
 from haarcade_training.native.shapes import learn_shape
 
 FRONT, CLASSES, POINTS, FINAL_FIT = "front", "classes", "points", "final fit"
+_STAGE = "stage {}"
 _HELD_OUT_OBJECTS = 300, 4000
 _LEAST_OBJECTS = 1500
 _GATHERING = 1000
@@ -73,16 +74,16 @@ class Curriculum:
             POINTS: self.shape is not None,
             FINAL_FIT: objects < self.recipe.small_set,
         }
-        names = [FRONT, *(f"stage {number + 1}" for number in range(len(self.plan.stages)))]
+        names = [FRONT, *(_STAGE.format(number + 1) for number in range(len(self.plan.stages)))]
         names = names[sum(name not in last for name in done) :]
         names += [name for name, needed in last.items() if needed and name not in done]
         # A run that was stopped under a recipe with more stages has only its calibration left.
-        return names or [f"stage {len(done)}"]
+        return names or [_STAGE.format(len(done))]
 
     def work(self, name: str) -> int:
         """About how long a round takes, in trees of a full set."""
         recipe = self.recipe
-        parts = {f"stage {number + 1}": [each] for number, each in enumerate(recipe.stages)} | {
+        parts = {_STAGE.format(number): [each] for number, each in enumerate(recipe.stages, 1)} | {
             CLASSES: [recipe.classes],
             POINTS: [recipe.outline, recipe.close_up],
             FINAL_FIT: list(recipe.stages[-1:]),
