@@ -24,7 +24,8 @@ def haar_matrix(data):
     """Faces and as many background windows, shuffled."""
     random, window = np.random.default_rng(0), (WINDOW, WINDOW)
     faces = face_crops(data)
-    negatives = Negatives(background_photos(split_backgrounds(data)[0]), window, 20 * len(faces), 0)
+    photos = background_photos(split_backgrounds(data)[0])
+    negatives = Negatives(photos, window, 20 * len(faces), mirror=True, seed=0)
     negatives.top_up([], 1, lambda: None)
     windows = np.concatenate([faces, random.permutation(negatives.windows)[: len(faces)]])
     values = feature_values(draw_features(window, "basic", FEATURES, random), windows)
